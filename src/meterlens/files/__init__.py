@@ -1,0 +1,1 @@
+"""Reading tables and meter formats; writing outputs and model files."""

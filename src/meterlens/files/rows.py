@@ -1,0 +1,72 @@
+"""Readings as every format delivers them: one row per value, not yet put on a grid."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from meterlens.files.batches import Batches
+from meterlens.problems import Finding
+
+ROW_SCHEMA = pl.Schema(
+    {
+        "meter_id": pl.String,
+        "stamp_s": pl.Int64,  # as stamped, on the local wall clock, in seconds since 1970
+        "value": pl.Float64,  # kWh, or kW where the channel holds power; null when missing
+        # The rest may be left out, which means 0 in every row.
+        "channel": pl.UInt16,  # position in the channels that come with the rows
+        "estimated": pl.Boolean,
+        "second_pass": pl.Boolean,  # an offset or zone puts the stamp in the second pass of a repeated hour
+        "minutes": pl.UInt32,  # the interval's length, where the file states it
+        "revision": pl.Int64,  # where the format marks corrections: the highest wins
+    }
+)
+
+
+@dataclass(frozen=True)
+class Channel:
+    """What the values of one column, register or record type mean.
+
+    Channels of one name and direction are one series, even across files; different ones add up.
+    """
+
+    name: str = ""
+    direction: Literal["import", "export"] = "import"
+    is_power: bool = False
+    cumulative: bool | None = None  # None: recognise it from each meter's values
+    stamps: Literal["start", "end"] = "start"
+    # "fixed": the clock never changes. "known": second_pass is set and `zone` names the rules where it can.
+    # "unknown": a repeated or missing hour has to be recognised.
+    clock: Literal["fixed", "known", "unknown"] = "unknown"
+    zone: str | None = None
+
+
+@dataclass(frozen=True)
+class RowBatch:
+    """Every row of some meters. A meter's rows are adjacent, in the order in which they were read."""
+
+    meter_ids: tuple[str, ...]
+    rows_per_meter: tuple[int, ...]
+    rows: pl.DataFrame  # ROW_SCHEMA without meter_id
+    channels: tuple[Channel, ...]
+
+
+@dataclass(frozen=True)
+class Inferred:
+    """What was worked out about one file: printed, and recorded in summary.json."""
+
+    source: str
+    layout: str  # long, row-per-day, column-per-meter, nem12 or espi
+    columns: dict[str, str]  # role: name in the file
+    unit: str
+    unit_stated: bool
+    stamps: str
+    date_order: str | None = None
+    ignored: tuple[str, ...] = ()  # columns and channels that are not active energy
+
+
+@dataclass(frozen=True)
+class ReadingRows:
+    batches: Batches[RowBatch]
+    inferred: tuple[Inferred, ...]
+    findings: tuple[Finding, ...]  # about files: skipped lines, ignored channels

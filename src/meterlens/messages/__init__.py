@@ -1,0 +1,49 @@
+"""The catalogue of everything that reports and tables say, in each language.
+
+The key `area.rest` is the entry `rest` of `area.toml`, which holds one text per language.
+"""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+LANGUAGES = ("en", "zh")
+
+
+@cache
+def _area(name: str) -> dict[str, Any]:
+    return tomllib.loads((files(__name__) / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+@dataclass(frozen=True)
+class Say:
+    """Words a message in one language: `say("segments.lead", meters=537)`.
+
+    An entry may have a form for `count=1`, under `en_one`.
+    """
+
+    lang: str
+
+    def __call__(self, key: str, /, **values: object) -> str:
+        area, *path = key.split(".")
+        entry = _area(area)
+        for step in path:
+            entry = entry[step]
+        singular = entry.get(f"{self.lang}_one") if values.get("count") == 1 else None
+        return (singular or entry[self.lang]).format(**values)
+
+    def finding(self, code: str) -> str:
+        area, name = code.split(".", 1)
+        return self(f"{area}.finding.{name}")
+
+    def listed(self, items: list[str]) -> str:
+        """Join as "a, b and c"."""
+        if len(items) < 2:
+            return "".join(items)
+        return self("common.list_last", rest=self("common.list_comma").join(items[:-1]), last=items[-1])
+
+
+# Tables and the terminal are always in English, so that programs can rely on them.
+english = Say("en")

@@ -1,0 +1,44 @@
+"""Errors, which stop a run, and findings, which note one meter's or customer's trouble and let it go on."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+
+class MeterlensError(Exception):
+    """The input or the options are at fault. The message gives the file, the place, the cause and the remedy."""
+
+
+class InputError(MeterlensError, ValueError):
+    """A table, tariff or model cannot be used as it is."""
+
+
+class OptionError(MeterlensError, ValueError):
+    """An option has a value that makes no sense."""
+
+
+class OutputError(MeterlensError, OSError):
+    """The results could not be written; earlier ones are as they were."""
+
+
+class MissingExtraError(MeterlensError, ImportError):
+    """An optional part of the product is not installed."""
+
+    @classmethod
+    def of(cls, extra: str, needed_for: str) -> "MissingExtraError":
+        return cls(f'{needed_for} needs the {extra} extra. In the meterlens folder, run: pip install ".[{extra}]"')
+
+
+def require_choice(option: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise OptionError(f"{option} is {value!r}, but must be one of: {', '.join(map(str, choices))}.")
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Something repaired, left out or worth knowing. The catalogue words `area.name` as `area.finding.name`."""
+
+    subject: str | None  # a meter or customer id; None for a whole file or run
+    code: str
+    count: int = 1
+    kwh: float | None = None  # the energy concerned
+    detail: str = ""  # evidence that needs no translation: line numbers, stamps, column names

@@ -1,0 +1,1 @@
+"""One module per command, named after it; its `build` turns the result into a page."""
