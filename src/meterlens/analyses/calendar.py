@@ -1,0 +1,80 @@
+"""Which days people work: weekends, public holidays, bridge days and make-up working days."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.problems import OptionError
+
+SATURDAY_AND_SUNDAY = (5, 6)
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Consecutive days, one entry each. Days count from 1970-01-01, so day `d` is entry `d - first_day`."""
+
+    first_day: int
+    holiday_name: NDArray[np.str_]  # in English; empty on other days
+    weekend: NDArray[np.bool_]  # by the country's own week
+    make_up: NDArray[np.bool_]  # a weekend day that is worked in exchange for a holiday
+
+    @property
+    def holiday(self) -> NDArray[np.bool_]:
+        return self.holiday_name != ""
+
+    @property
+    def day_off(self) -> NDArray[np.bool_]:
+        return self.holiday | (self.weekend & ~self.make_up)
+
+    @property
+    def bridge(self) -> NDArray[np.bool_]:
+        """A lone working day between a holiday and another day off."""
+        off, holiday = np.pad(self.day_off, 1), np.pad(self.holiday, 1)
+        return ~off[1:-1] & off[:-2] & off[2:] & (holiday[:-2] | holiday[2:])
+
+
+def weekday_of(days: NDArray[np.integer]) -> NDArray[np.integer]:
+    """Monday is 0."""
+    return (days + 3) % 7
+
+
+def calendar_of(country: str | None, first_day: int, last_day: int) -> Calendar:
+    """The calendar of a country or region, such as CN or AU-VIC. Without one, only weekends are days off."""
+    days = np.arange(first_day, last_day + 1)
+    if country is None:
+        weekend = np.isin(weekday_of(days), SATURDAY_AND_SUNDAY)
+        return Calendar(first_day, np.full(len(days), ""), weekend, np.zeros(len(days), bool))
+    dates = days.astype("datetime64[D]").tolist()
+    # A holiday early in January can be made up for in the December before.
+    known = _public_holidays(country, range(dates[0].year, dates[-1].year + 2))
+    return Calendar(
+        first_day,
+        holiday_name=np.array([known.get(date, "") for date in dates]),
+        weekend=np.array([known.is_weekend(date) for date in dates]),
+        make_up=np.array([date in known.weekend_workdays for date in dates]),
+    )
+
+
+def _public_holidays(country: str, years: Sequence[int]) -> Any:
+    import holidays
+
+    code, _, region = country.strip().upper().replace("_", "-").partition("-")
+    try:
+        regions = {name.upper(): name for name in holidays.country_holidays(code).subdivisions}
+    except (NotImplementedError, TypeError):
+        raise OptionError(
+            f"--country is {country!r}, which is not a known country. "
+            "Give its two-letter code, with a region if you like: CN, US or AU-VIC."
+        ) from None
+    if region and region not in regions:
+        raise OptionError(
+            f"--country is {country!r}, but {code} has no region {region}. "
+            f"Its regions are: {', '.join(regions) or 'none'}."
+        )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about lunar dates in years that lie beyond the data
+        return holidays.country_holidays(code, subdiv=regions.get(region), years=years, language="en_US")
