@@ -23,6 +23,7 @@ class Run:
 
     settings: Mapping[str, Any] = field(default_factory=dict)
     inputs: tuple[Path, ...] = ()
+    simulated: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

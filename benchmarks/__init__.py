@@ -1,0 +1,1 @@
+"""Every published figure, beside its peer. Run `python -m benchmarks --help`."""

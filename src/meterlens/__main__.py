@@ -1,0 +1,3 @@
+from meterlens.cli.app import main
+
+main()

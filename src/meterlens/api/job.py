@@ -1,0 +1,64 @@
+"""What every public function does around its own work."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from datetime import date
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from meterlens.analyses.result import Result, Run
+from meterlens.files.options import ReadOptions
+from meterlens.problems import OptionError
+from meterlens.runtime.threads import thread_limit
+
+Options = ParamSpec("Options")
+Outcome = TypeVar("Outcome", bound=Result)
+
+LARGEST_SEED = 2**31 - 1
+
+
+def job(function: Callable[Options, Outcome]) -> Callable[Options, Outcome]:
+    """Apply the function's `threads` option, and record its settings and input files in the result."""
+    signature = inspect.signature(function)
+
+    @wraps(function)
+    def run(*args: Options.args, **kwargs: Options.kwargs) -> Outcome:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        options = dict(bound.arguments)
+        reading = options.pop("reading", {})
+        if unknown := sorted(reading.keys() - ReadOptions.__annotations__.keys()):
+            raise TypeError(f"{function.__name__}() got an unexpected keyword argument {unknown[0]!r}")
+        if not 0 <= options.get("seed", 0) <= LARGEST_SEED:
+            raise OptionError(f"--seed is {options['seed']}, but must be from 0 to {LARGEST_SEED}.")
+        with thread_limit(options.pop("threads", None)):
+            result = function(*args, **kwargs)
+        given = {name: value for name, value in (options | reading).items() if value is not None}
+        settings = {name.rstrip("_"): _recorded(value) for name, value in given.items()}
+        return replace(result, run=Run(settings, tuple(_existing_paths(list(given.values())))))
+
+    return run
+
+
+def _recorded(value: object) -> Any:
+    if isinstance(value, str | int | float):
+        return value
+    if isinstance(value, os.PathLike | date):
+        return str(value)
+    if isinstance(value, Mapping):
+        return {str(name): _recorded(item) for name, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_recorded(item) for item in value]
+    return f"({type(value).__name__})"
+
+
+def _existing_paths(value: object) -> Iterator[Path]:
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _existing_paths(item)
+    # Unlike Path.exists, os.path.exists does not raise for a text that is too long to be a path.
+    elif isinstance(value, str | os.PathLike) and os.path.exists(value):  # noqa: PTH110
+        yield Path(value).resolve()

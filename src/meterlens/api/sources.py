@@ -1,0 +1,10 @@
+"""Inputs as batches, ready for an analysis."""
+
+from meterlens.files.options import ReadOptions, Source
+from meterlens.files.readings import read_readings
+from meterlens.meters.cleaning import cleaned
+from meterlens.meters.curves import MeterData
+
+
+def meter_data(source: Source, options: ReadOptions) -> MeterData:
+    return cleaned(read_readings(source, options), options)

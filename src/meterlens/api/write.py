@@ -1,0 +1,66 @@
+"""Writing a result: its tables, further files, report and summary."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from datetime import date, time
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from meterlens import __version__
+from meterlens.analyses.result import Result
+from meterlens.files.model_file import ModelFile
+from meterlens.files.output_folder import publish
+from meterlens.files.table_writer import write_table
+from meterlens.messages import LANGUAGES
+from meterlens.problems import require_choice
+from meterlens.report.render import render
+
+REPORT = "report.html"
+
+
+def write(
+    result: Result,
+    out: str | PathLike[str],
+    *,
+    format: Literal["csv", "parquet"] = "csv",
+    lang: Literal["en", "zh"] = "en",
+) -> Path:
+    """Write what the command would, whole or not at all, and return the path of the report."""
+    require_choice("--format", format, ("csv", "parquet"))
+    require_choice("--lang", lang, LANGUAGES)
+    folder = Path(out)
+    writers: dict[str, Callable[[Path], object]] = {
+        name if "." in name else f"{name}.{format}": partial(write_table, table)
+        for name, table in result.tables().items()
+    }
+    for name, content in {**result.files(), REPORT: render(result, lang, folder)}.items():
+        writers[name] = content.save if isinstance(content, ModelFile) else partial(_write_text, content)
+    summary = {"command": result.command, "version": __version__, **result.figures(), "settings": result.run.settings}
+    publish(folder, writers, _as_json(summary), result.run.inputs)
+    return folder / REPORT
+
+
+def _write_text(text: str, path: Path) -> None:
+    path.write_text(text, encoding="utf-8")
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, pl.DataFrame):
+        return _as_json(value.to_dicts())
+    if isinstance(value, np.ndarray | np.generic):
+        return _as_json(value.tolist())
+    if is_dataclass(value):
+        return {field.name: _as_json(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {str(name): _as_json(item) for name, item in value.items()}
+    if isinstance(value, list | tuple | pl.Series):
+        return [_as_json(item) for item in value]
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,87 @@
+"""The `meterlens` program. It imports nothing heavy until a command runs."""
+
+import inspect
+import os
+import pkgutil
+import signal
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import meterlens
+from meterlens.cli import commands
+from meterlens.cli.shared import COMMANDS, Command, Declaration
+from meterlens.problems import MeterlensError
+from meterlens.runtime import progress
+
+EXIT_BAD_INPUT = 2
+_HELP_ORDER = ("demo", "simulate", "clean", "segment", "assign", "target", "forecast", "backtest", "overview")
+_GROUPS = {
+    "tariff": "Compare tariffs, or design a time-of-use one.",
+    "value": "Place customers in value tiers, and predict where they will be.",
+    "outage": "Find outage-sensitive customers, and list whom to call first.",
+}
+_PLAIN: dict[str, Any] = {"no_args_is_help": True, "rich_markup_mode": None, "pretty_exceptions_enable": False}
+
+
+def _run(command: Command, out: Path | None, format: str, lang: str, quiet: bool, **options: Any) -> None:
+    if options["threads"]:
+        # These libraries size their pools when they are first imported.
+        for name in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+            os.environ[name] = str(options["threads"])
+    from meterlens.cli.terminal import Terminal, print_brief
+
+    folder = out or Path("meterlens-out", command.name.replace(" ", "-"))
+    try:
+        with progress.shown_on(progress.Display() if quiet else Terminal()):
+            result = getattr(meterlens, command.function_name)(**options)
+            report = meterlens.write(result, folder, format=format, lang=lang)
+    except (MeterlensError, OSError) as error:
+        print(f"meterlens: {error}", file=sys.stderr)
+        raise typer.Exit(EXIT_BAD_INPUT) from error
+    if not quiet:
+        print_brief(result.brief())
+        print(f"Report: {report.resolve()}")
+
+
+def _runner(command: Command) -> Declaration:
+    def run(**options: Any) -> None:
+        _run(command, **options)
+
+    run.__signature__ = inspect.Signature(command.parameters)  # type: ignore[attr-defined]
+    return run
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"meterlens {meterlens.__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Turn meter readings, bills and customer records into decisions."""
+
+
+def build_app() -> typer.Typer:
+    for module in pkgutil.iter_modules(commands.__path__):
+        import_module(f"{commands.__name__}.{module.name}")
+    app = typer.Typer(callback=_root, add_completion=False, context_settings={"max_content_width": 110}, **_PLAIN)
+    groups = {"": app}
+    for name, help in _GROUPS.items():
+        groups[name] = typer.Typer(help=help, **_PLAIN)
+        app.add_typer(groups[name], name=name)
+    for name in sorted(COMMANDS, key=lambda name: _HELP_ORDER.index(name) if name in _HELP_ORDER else 0):
+        group, _, own_name = name.rpartition(" ")
+        groups[group].command(own_name, help=COMMANDS[name].help)(_runner(COMMANDS[name]))
+    return app
+
+
+def main() -> None:
+    # Leaving by an exception removes temporary folders; the default handler would not.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    build_app()(prog_name="meterlens")

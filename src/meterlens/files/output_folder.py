@@ -1,0 +1,109 @@
+"""Replacing the outputs in a folder, whole or not at all.
+
+Files are written to a hidden staging folder and then moved into place. summary.json lists them with a checksum,
+which is how a later run tells its own files from the user's.
+"""
+
+import json
+import shutil
+import tempfile
+import zlib
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from meterlens.problems import OutputError
+
+SUMMARY = "summary.json"
+_STAGE_PREFIX = ".meterlens-"
+_EARLIER = "earlier"
+
+
+def publish(
+    folder: Path, writers: Mapping[str, Callable[[Path], object]], summary: Mapping[str, Any], inputs: Collection[Path]
+) -> None:
+    """Write each named file and summary.json, and remove what an earlier run left, except this run's inputs."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for abandoned in folder.glob(f"{_STAGE_PREFIX}*"):
+            _close(abandoned, folder)
+        stage = Path(tempfile.mkdtemp(prefix=_STAGE_PREFIX, dir=folder))
+        try:
+            for name, write in writers.items():
+                write(stage / name)
+            checksums = {name: _checksum(stage / name) for name in writers}
+            text = json.dumps({**summary, "files": checksums}, indent=2, ensure_ascii=False, allow_nan=False)
+            (stage / SUMMARY).write_text(text + "\n", encoding="utf-8")
+            _swap(stage, folder, _outgoing(folder, checksums, inputs))
+        finally:
+            _close(stage, folder)
+    except (OSError, pl.exceptions.ComputeError) as error:
+        if isinstance(error, OutputError):
+            raise
+        cause = getattr(error, "strerror", None) or error
+        raise OutputError(
+            f"{folder}: the results could not be written ({cause}). Earlier results are as they were. "
+            "Make room, close any program that has them open, or choose another folder with --out."
+        ) from error
+
+
+def _checksum(path: Path) -> str:
+    running = 0
+    for part in sorted(path.glob("[!._]*")) if path.is_dir() else [path]:
+        with part.open("rb") as file:
+            while block := file.read(2**20):
+                running = zlib.crc32(block, running)
+    return f"{running:08x}"
+
+
+def _listed_files(folder: Path) -> dict[str, str] | None:
+    """The checksums in the folder's summary, or None where meterlens wrote no summary there."""
+    try:
+        summary = json.loads((folder / SUMMARY).read_text(encoding="utf-8"))
+        return dict(summary["files"]) if "version" in summary and "command" in summary else None
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _outgoing(folder: Path, incoming: Mapping[str, str], inputs: Collection[Path]) -> list[Path]:
+    """The files that make way. Raises where that would cost the user a file."""
+    listed = _listed_files(folder)
+    outgoing = []
+    for path in sorted(folder.iterdir()):
+        in_the_way = path.name in incoming or path.name == SUMMARY
+        if not in_the_way and path.name not in (listed or {}):
+            continue
+        checksum = _checksum(path)
+        is_input = path.resolve() in inputs
+        is_ours = listed is not None and (path.name == SUMMARY or listed.get(path.name) == checksum)
+        if (is_ours and not is_input) or incoming.get(path.name) == checksum:
+            outgoing.append(path)
+        elif in_the_way:
+            why = "an input of this run" if is_input else "not as meterlens wrote it"
+            raise OutputError(f"{path}: this file is {why}, so it is not replaced. Choose another folder with --out.")
+    return outgoing
+
+
+def _swap(stage: Path, folder: Path, outgoing: list[Path]) -> None:
+    """The summary leaves first and arrives last, so it never stands beside another run's files."""
+    incoming = sorted(stage.iterdir(), key=lambda path: path.name == SUMMARY)
+    (stage / _EARLIER).mkdir()
+    for path in sorted(outgoing, key=lambda path: path.name != SUMMARY):
+        path.rename(stage / _EARLIER / path.name)
+    for path in incoming:
+        path.rename(folder / path.name)
+
+
+def _close(stage: Path, folder: Path) -> None:
+    """Remove a staging folder, first undoing its swap if that was cut short."""
+    if (stage / _EARLIER).is_dir() and (staged := _listed_files(stage)):
+        for name in staged:
+            if not (stage / name).exists():
+                (folder / name).rename(stage / name)
+        earlier = sorted((stage / _EARLIER).iterdir(), key=lambda path: path.name == SUMMARY)
+        (stage / SUMMARY).unlink()
+        for path in earlier:
+            path.rename(folder / path.name)
+    shutil.rmtree(stage, ignore_errors=True)

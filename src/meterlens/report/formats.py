@@ -1,0 +1,55 @@
+"""Numbers as people read them."""
+
+import math
+from datetime import datetime
+from numbers import Integral, Real
+
+MISSING = "–"
+
+
+def number(value: float | None, digits: int = 3, *, signed: bool = False) -> str:
+    """At least `digits` significant digits, with thousands marked: 1,234 or 12.3 or 0.0123."""
+    if value is None or not math.isfinite(value):
+        return MISSING
+    whole = isinstance(value, Integral) or abs(value) < 1e-9
+    decimals = 0 if whole else min(6, max(0, digits - 1 - math.floor(math.log10(abs(value)))))
+    return fixed(value, decimals, signed=signed)
+
+
+def fixed(value: float | None, decimals: int = 2, *, signed: bool = False) -> str:
+    if value is None or not math.isfinite(value):
+        return MISSING
+    return f"{value:{'+' if signed and round(value, decimals) else ''}z,.{decimals}f}"
+
+
+def percent(share: float | None, decimals: int | None = None, *, signed: bool = False) -> str:
+    """A share of 1 as a percentage. Unless told otherwise, it is never rounded to 0% or 100% when it is not."""
+    if share is None or not math.isfinite(share):
+        return MISSING
+    if decimals is None:
+        from_none, from_all = abs(100 * share), abs(100 - 100 * share)
+        margin = min(from_none, from_all)
+        decimals = 0 if margin < 1e-7 else min(4, max(int(from_none < 10), -math.floor(math.log10(margin))))
+    return f"{fixed(100 * share, decimals, signed=signed)}%"
+
+
+def energy(kwh: float) -> str:
+    return _scaled(kwh, ("kWh", "MWh", "GWh", "TWh"))
+
+
+def power(kw: float) -> str:
+    return _scaled(kw, ("kW", "MW", "GW"))
+
+
+def _scaled(value: float, units: tuple[str, ...]) -> str:
+    for unit in units[:-1]:
+        if not abs(value) >= 10_000:
+            return f"{number(value)} {unit}"
+        value /= 1000
+    return f"{number(value)} {units[-1]}"
+
+
+def cell_text(value: object) -> str:
+    if value is None or (isinstance(value, Real) and not isinstance(value, bool)):
+        return number(value)  # type: ignore[arg-type]
+    return f"{value:%Y-%m-%d %H:%M}" if isinstance(value, datetime) else str(value)

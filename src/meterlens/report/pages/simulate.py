@@ -1,0 +1,49 @@
+"""The report of `simulate`: what was made up."""
+
+import numpy as np
+
+from meterlens.analyses.simulation import Simulation
+from meterlens.messages import Say
+from meterlens.report.charts import Axis, Series, chart, colour
+from meterlens.report.formats import number
+from meterlens.report.page import Cell, Chart, Grid, Headline, Page, Section, Table
+from meterlens.simulator.habits import HABITS, day_shapes
+
+
+def build(result: Simulation, say: Say) -> Page:
+    customers, readings = number(result.customers.height), number(result.readings_count)
+    kinds = Table(
+        [say("simulate.kind"), say("common.customers"), say("simulate.kwh_per_day"), say("simulate.with_solar")],
+        [
+            [Cell(say(f"simulate.kinds.{kind}"), colour(list(HABITS).index(kind))), *figures]
+            for kind, *figures in result.brief().iter_rows()
+        ],
+    )
+    files = Table(
+        [say("simulate.table"), say("simulate.holds")],
+        [[name, say(f"simulate.tables.{name}")] for name in result.tables()],
+    )
+    return Page(
+        title=say("simulate.title"),
+        subtitle=say("simulate.subtitle", days=result.days, minutes=result.interval_minutes),
+        lead=[say("simulate.lead", customers=customers, readings=readings)],
+        headlines=[
+            Headline(customers, say("simulate.headline.customers")),
+            Headline(readings, say("simulate.headline.readings")),
+            Headline(number(result.faults.height), say("simulate.headline.faults")),
+        ],
+        sections=[
+            Section(say("simulate.who"), [Grid([_habits(say, 0, "weekday"), _habits(say, 1, "weekend")]), kinds]),
+            Section(say("simulate.files"), [files]),
+        ],
+    )
+
+
+def _habits(say: Say, day_type: int, name: str) -> Chart:
+    hours = np.arange(0, 24.25, 0.25)
+    series = [
+        Series(say(f"simulate.kinds.{kind}"), hours, day_shapes(habit, hours)[day_type], colour(position))
+        for position, (kind, habit) in enumerate(HABITS.items())
+    ]
+    x, y = Axis(say("common.time_of_day"), "hours"), Axis(say("simulate.relative_load"), "percent", from_zero=True)
+    return chart(say(f"simulate.{name}"), series, x, y, height_px=380)

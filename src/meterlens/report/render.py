@@ -1,0 +1,70 @@
+"""A result as one HTML file that opens offline."""
+
+import os
+import re
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from meterlens import __version__
+from meterlens.analyses.result import Result
+from meterlens.messages import Say
+from meterlens.report.formats import MISSING, cell_text
+from meterlens.report.page import Cell, Table
+
+_FIGURE = re.compile(rf"{MISSING}?|[-+−<>≈]? ?[\d,]*\.?\d+ ?(%|×|[kMGT]Wh?|s|ms|min)?")
+
+
+def render(result: Result, lang: str, folder: Path) -> str:
+    """`folder` is where the page will lie; links are relative to it."""
+    say = Say(lang)
+    page = import_module(f"meterlens.report.pages.{result.command.replace(' ', '_')}").build(result, say)
+    return _template().render(
+        page=page,
+        result=result,
+        say=say,
+        version=__version__,
+        chart_numbers=count(1),
+        relative=lambda path: quote(Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()),
+    )
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("meterlens.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "kind": lambda block: type(block).__name__,
+        "cell": _cell,
+        "figure_columns": _figure_columns,
+    }
+    environment.globals["plotly_script"] = _plotly_script
+    return environment.get_template("page.html")
+
+
+def _cell(value: object) -> Cell:
+    return value if isinstance(value, Cell) else Cell(cell_text(value))
+
+
+def _figure_columns(table: Table) -> list[bool]:
+    """Whether each column holds only figures. The first one names the rows, whatever it holds."""
+    return [
+        position > 0 and all(_FIGURE.fullmatch(_cell(row[position]).text) for row in table.rows)
+        for position in range(len(table.headers))
+    ]
+
+
+def _plotly_script() -> str:
+    spec = find_spec("plotly")
+    assert spec is not None and spec.origin is not None
+    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")

@@ -1,0 +1,40 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from typer.testing import CliRunner
+
+from meterlens.cli.app import build_app
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real data sets, which is not part of the repository."""
+    folder = Path(os.environ.get("METERLENS_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the real data sets are absent (see docs/data.md)")
+    return folder
+
+
+@dataclass(frozen=True)
+class Ran:
+    status: int
+    stdout: str
+    stderr: str
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs a command in this process: `cli("segment", path, "--out", tmp_path)`. A crash fails the test."""
+    app = build_app()
+
+    def run(*words):
+        ran = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+        return Ran(ran.exit_code, ran.stdout, ran.stderr)
+
+    return run
