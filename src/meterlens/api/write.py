@@ -17,9 +17,9 @@ from meterlens.analyses.result import Result
 from meterlens.files.model_file import ModelFile
 from meterlens.files.output_folder import publish
 from meterlens.files.table_writer import write_table
-from meterlens.messages import LANGUAGES
+from meterlens.messages import LANGUAGES, Say
 from meterlens.problems import require_choice
-from meterlens.report.render import render
+from meterlens.report.render import page_of, render
 
 REPORT = "report.html"
 
@@ -34,14 +34,22 @@ def write(
     """Write what the command would, whole or not at all, and return the path of the report."""
     require_choice("--format", format, ("csv", "parquet"))
     require_choice("--lang", lang, LANGUAGES)
-    folder = Path(out)
+    folder, say = Path(out), Say(lang)
+    page = page_of(result, say)
     writers: dict[str, Callable[[Path], object]] = {
         name if "." in name else f"{name}.{format}": partial(write_table, table)
         for name, table in result.tables().items()
     }
-    for name, content in {**result.files(), REPORT: render(result, lang, folder)}.items():
+    for name, content in {**result.files(), REPORT: render(page, result, say, folder)}.items():
         writers[name] = content.save if isinstance(content, ModelFile) else partial(_write_text, content)
-    summary = {"command": result.command, "version": __version__, **result.figures(), "settings": result.run.settings}
+    summary = {
+        "command": result.command,
+        "version": __version__,
+        "answer": say("common.sentence_gap").join(page.lead),
+        **result.figures(),
+        "simulated": result.run.simulated,
+        "settings": result.run.settings,
+    }
     publish(folder, writers, _as_json(summary), result.run.inputs)
     return folder / REPORT
 

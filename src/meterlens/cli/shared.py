@@ -23,6 +23,7 @@ def reads_tables(
         list[str] | None, Option(metavar="ROLE=NAME", help="Name the column that has a role. Repeatable.")
     ] = None,
     date_order: Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read 03/04/2025.")] = None,
+    decimal: Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark in 1.234 or 1,234.")] = None,
     timezone: Annotated[str | None, Option(metavar="ZONE", help="The customers' zone, as in Europe/Zurich.")] = None,
     encoding: Annotated[str | None, Option(metavar="NAME", help="If not UTF-8: gb18030, cp1252, utf-16.")] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,

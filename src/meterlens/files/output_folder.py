@@ -102,8 +102,7 @@ def _close(stage: Path, folder: Path) -> None:
         for name in staged:
             if not (stage / name).exists():
                 (folder / name).rename(stage / name)
-        earlier = sorted((stage / _EARLIER).iterdir(), key=lambda path: path.name == SUMMARY)
-        (stage / SUMMARY).unlink()
-        for path in earlier:
+        for path in sorted((stage / _EARLIER).iterdir(), key=lambda path: path.name == SUMMARY):
             path.rename(folder / path.name)
+        (stage / _EARLIER).rmdir()
     shutil.rmtree(stage, ignore_errors=True)

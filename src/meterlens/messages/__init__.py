@@ -19,7 +19,7 @@ def _area(name: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Say:
-    """Words a message in one language: `say("segments.lead", meters=537)`.
+    """Words a message in one language: `say("simulate.subtitle", days=84, minutes=30)`.
 
     An entry may have a form for `count=1`, under `en_one`.
     """

@@ -167,9 +167,9 @@ def _traces(series: Series, stacked: bool) -> list[dict[str, Any]]:
 def _axis(axis: Axis, values: list[Any]) -> dict[str, Any]:
     title = {"text": _plain(axis.title), "standoff": 8, "font": {"size": 12}}
     drawn = {"title": title, "automargin": True, "gridcolor": _GRID_LINE, "zerolinecolor": "#c5cdd5"}
-    drawn |= {"fixedrange": True, "exponentformat": "none", "separatethousands": True}
+    drawn |= {"ticklabelstandoff": 4, "fixedrange": True, "exponentformat": "none", "separatethousands": True}
     if _holds_labels(values):
-        return drawn | {"type": "category", "showgrid": False, "ticklabelstandoff": 4}
+        return drawn | {"type": "category", "showgrid": False}
     if any(isinstance(value, str) for value in values):
         # Figures read the same in every language; Plotly's month names are English.
         formats = [

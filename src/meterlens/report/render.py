@@ -15,15 +15,17 @@ from meterlens import __version__
 from meterlens.analyses.result import Result
 from meterlens.messages import Say
 from meterlens.report.formats import MISSING, cell_text
-from meterlens.report.page import Cell, Table
+from meterlens.report.page import Cell, Page, Table
 
 _FIGURE = re.compile(rf"{MISSING}?|[-+−<>≈]? ?[\d,]*\.?\d+ ?(%|×|[kMGT]Wh?|s|ms|min)?")
 
 
-def render(result: Result, lang: str, folder: Path) -> str:
+def page_of(result: Result, say: Say) -> Page:
+    return import_module(f"meterlens.report.pages.{result.command.replace(' ', '_')}").build(result, say)
+
+
+def render(page: Page, result: Result, say: Say, folder: Path) -> str:
     """`folder` is where the page will lie; links are relative to it."""
-    say = Say(lang)
-    page = import_module(f"meterlens.report.pages.{result.command.replace(' ', '_')}").build(result, say)
     return _template().render(
         page=page,
         result=result,

@@ -1,0 +1,38 @@
+import gc
+import tempfile
+
+import numpy as np
+import polars as pl
+
+from meterlens.files import batches
+from meterlens.files.batches import BatchedTable, LocalBatches
+
+
+def test_work_is_lazy_and_kept_work_runs_once():
+    calls = []
+    doubled = LocalBatches.of([1, 2, 3]).map(lambda number: calls.append(number) or 2 * number)
+    assert calls == []
+    kept = doubled.keep()
+    assert kept.collect() == [2, 4, 6]
+    assert kept.reduce(max) == 6
+    assert sorted(calls) == [1, 2, 3]
+
+
+def test_what_does_not_fit_is_spilled_and_removed_afterwards(tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "KEPT_IN_MEMORY_BYTES", 10_000)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    kept = LocalBatches.of(range(5)).map(lambda number: np.full(1000, float(number))).keep()
+    assert len(list(tmp_path.glob("*/*"))) == 4
+    assert kept.map(np.sum).collect() == [0, 1000, 2000, 3000, 4000]
+    del kept
+    gc.collect()
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_batched_table_answers_queries():
+    frames = LocalBatches.of([pl.DataFrame({"a": [n, n + 1], "b": [0, 1]}) for n in (0, 2, 4)])
+    lazy = BatchedTable(frames, pl.Schema({"a": pl.Int64, "b": pl.Int64})).lazy()
+    assert lazy.filter(b=1).select("a").collect()["a"].to_list() == [1, 3, 5]
+    assert lazy.head(3).collect()["a"].to_list() == [0, 1, 2]
+    assert lazy.filter(b=1).head(2).collect()["a"].to_list() == [1, 3]
+    assert lazy.select(pl.len()).collect().item() == 6
