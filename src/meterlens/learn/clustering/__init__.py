@@ -1,0 +1,1 @@
+"""What the three clustering methods share: the row layout, k-means, quality measures and the fitted form."""

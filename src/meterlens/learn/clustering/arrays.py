@@ -1,0 +1,17 @@
+"""Names for the arrays that the clustering methods pass around, and the sample that they search on."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[np.floating[Any]]  # the caller's table, in either precision; it is never copied whole
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Labels = NDArray[np.intp]
+Seed = int | np.random.Generator
+
+
+def sample_positions(count: int, size: int, rng: np.random.Generator) -> Labels:
+    """At most `size` of the positions 0..count, in order."""
+    return np.arange(count) if count <= size else np.sort(rng.choice(count, size, replace=False))

@@ -1,0 +1,115 @@
+"""How good a clustering is. These spare a run the import of scikit-learn; each is NaN where it is undefined."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from meterlens.learn.clustering.arrays import Floats, Labels, Rows, Seed, sample_positions
+from meterlens.learn.clustering.distances import squared_distances
+
+_CHUNK_ROWS = 16384
+
+
+def _numbered(labels: ArrayLike) -> Labels:
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def contingency(first: NDArray[np.integer], second: NDArray[np.integer]) -> NDArray[np.intp]:
+    """How many rows have each pair of labels, both counted from 0."""
+    height, width = int(first.max()) + 1, int(second.max()) + 1
+    return np.bincount(first.astype(np.intp) * width + second, minlength=height * width).reshape(height, width)
+
+
+def adjusted_rand(first: ArrayLike, second: ArrayLike) -> float:
+    """Agreement of two labellings: 1 if they group the rows alike, about 0 by chance."""
+    if not np.size(first):
+        return np.nan
+    table = contingency(_numbered(first), _numbered(second)).astype(np.float64)
+    both, in_first, in_second, every = (
+        float((counts * (counts - 1)).sum()) for counts in (table, table.sum(axis=1), table.sum(axis=0), table.sum())
+    )
+    if both == in_first == in_second:
+        return 1.0
+    chance = in_first * in_second / every
+    return (both - chance) / ((in_first + in_second) / 2 - chance)
+
+
+def cluster_means(rows: Rows, labels: NDArray[np.integer], k: int) -> Floats:
+    """The mean row of each cluster; NaN for an empty one."""
+    columns = rows.shape[1]
+    sums = np.zeros(k * columns)
+    for start in range(0, len(rows), _CHUNK_ROWS):
+        cells = labels[start : start + _CHUNK_ROWS, None].astype(np.intp) * columns + np.arange(columns)
+        sums += np.bincount(cells.ravel(), rows[start : start + _CHUNK_ROWS].ravel(), k * columns)
+    sizes = np.bincount(labels, minlength=k)
+    return sums.reshape(k, columns) / np.where(sizes > 0, sizes, np.nan)[:, None]
+
+
+def silhouette(rows: Rows, labels: ArrayLike, seed: Seed = 0, sample: int = 2000) -> float:
+    """The mean silhouette, within a sample because its cost is quadratic. Higher is better."""
+    chosen = sample_positions(len(rows), sample, np.random.default_rng(seed))
+    rows, own = rows[chosen], _numbered(np.asarray(labels)[chosen])
+    sizes = np.bincount(own)
+    if len(sizes) < 2:
+        return np.nan
+    distances = np.sqrt(squared_distances(rows, rows[np.argsort(own, kind="stable")]))
+    totals = np.add.reduceat(distances, np.cumsum(sizes) - sizes, axis=1)
+    at_own = np.arange(len(rows)), own
+    within = totals[at_own] / np.maximum(sizes[own] - 1, 1)
+    totals[at_own] = np.inf
+    between = (totals / sizes).min(axis=1)
+    larger = np.maximum(within, between)
+    return float(
+        np.divide(between - within, larger, out=np.zeros(len(own)), where=(sizes[own] > 1) & (larger > 0)).mean()
+    )
+
+
+@dataclass(frozen=True)
+class _Scatter:
+    labels: Labels
+    means: Floats
+    to_own_mean: Floats  # squared, for each row
+
+    @classmethod
+    def of(cls, rows: Rows, labels: ArrayLike) -> "_Scatter":
+        own = _numbered(labels)
+        means = cluster_means(rows, own, int(own.max()) + 1)
+        chunks = (slice(start, start + _CHUNK_ROWS) for start in range(0, len(rows), _CHUNK_ROWS))
+        return cls(own, means, np.concatenate([((rows[at] - means[own[at]]) ** 2).sum(axis=1) for at in chunks]))
+
+
+def centre_gaps(centres: Rows) -> Floats:
+    """Squared distances between the centres of one set, or of each in a stack; infinite from a centre to itself."""
+    gaps = np.square(centres[..., :, None, :] - centres[..., None, :, :]).sum(axis=-1, dtype=np.float64)
+    return np.where(np.eye(centres.shape[-2], dtype=bool), np.inf, gaps)
+
+
+def xie_beni(rows: Rows, labels: ArrayLike) -> float:
+    """Mean squared distance to the own mean, over that of the two closest means. Lower is better.
+
+    Memberships are taken as 0 or 1, so that the figure compares between methods.
+    """
+    scatter = _Scatter.of(rows, labels)
+    closest = centre_gaps(scatter.means).min()
+    return float(scatter.to_own_mean.mean() / closest) if 0 < closest < np.inf else np.nan
+
+
+def davies_bouldin(rows: Rows, labels: ArrayLike) -> float:
+    """The mean over clusters of the worst ratio of two clusters' radii to their distance. Lower is better."""
+    scatter = _Scatter.of(rows, labels)
+    gaps = np.sqrt(centre_gaps(scatter.means))
+    if not 0 < gaps.min() < np.inf:
+        return np.nan
+    radii = np.bincount(scatter.labels, np.sqrt(scatter.to_own_mean)) / np.bincount(scatter.labels)
+    return float(((radii[:, None] + radii) / gaps).max(axis=1).mean())
+
+
+def calinski_harabasz(rows: Rows, labels: ArrayLike) -> float:
+    """Variance between clusters over variance within them. Higher is better."""
+    scatter = _Scatter.of(rows, labels)
+    sizes, within = np.bincount(scatter.labels), scatter.to_own_mean.sum()
+    if len(sizes) < 2 or within == 0:
+        return np.nan
+    between = sizes @ ((scatter.means - np.average(scatter.means, axis=0, weights=sizes)) ** 2).sum(axis=1)
+    return float(between * (len(rows) - len(sizes)) / (within * (len(sizes) - 1)))

@@ -1,0 +1,92 @@
+"""The layout that the fitting kernels read: float32 tiles of a few hundred rows, stored column by column."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from meterlens.learn.clustering.arrays import Floats, Rows, Singles
+from meterlens.runtime.kernels import vector_kernel
+
+_TILE_ROWS = 256  # a tile of 32 columns stays in the first-level cache
+_ROW_STEP = 64  # whole vector loops, so that every row meets the same instructions
+_COLUMN_STEP = 4  # the kernels take four columns at a time
+_CHUNK_TILES = 32
+_FARTHEST = 1e15  # its square, summed over the columns, still fits float32
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """Rows as (row - origin) / unit, padded with zeros, so that no offset or scale costs float32 its digits."""
+
+    values: Singles  # (tile, padded column, row of the tile)
+    count: int
+    origin: Floats
+    unit: float
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Tiles":
+        # The median, because one wild row would drag a mean away from all the others.
+        origin = np.median(rows[:: len(rows) // 256 + 1], axis=0).astype(np.float64)
+        reach = float(np.maximum(rows.max(axis=0) - origin, origin - rows.min(axis=0)).max())
+        return cls.around(rows, origin, reach or 1.0)
+
+    @classmethod
+    def around(cls, rows: Rows, origin: Floats, unit: float) -> "Tiles":
+        count, columns = rows.shape
+        tiles = -(-count // _TILE_ROWS)
+        width = _rounded_up(-(-count // tiles), _ROW_STEP)
+        values = np.zeros((tiles, _rounded_up(columns, _COLUMN_STEP), width), np.float32)
+        for first in range(0, tiles, _CHUNK_TILES):
+            target = values[first : first + _CHUNK_TILES, :columns]
+            part = rows[first * width : (first + _CHUNK_TILES) * width]
+            chunk = np.zeros((len(target) * width, columns), np.float32)
+            np.clip((part - origin) / unit, -_FARTHEST, _FARTHEST, out=chunk[: len(part)])
+            target[:] = chunk.reshape(len(target), width, columns).transpose(0, 2, 1)
+        return cls(values, count, origin, unit)
+
+    def points(self, positions: np.ndarray) -> Singles:
+        """The scaled and padded rows at these positions."""
+        tile, row = np.divmod(positions, self.values.shape[2])
+        return self.values[tile, :, row]
+
+    def scaled(self, centres: Floats) -> Singles:
+        """Centres in the rows' own units, as the kernels take them."""
+        points = np.zeros((*centres.shape[:-1], self.values.shape[1]), np.float32)
+        points[..., : len(self.origin)] = np.clip((centres - self.origin) / self.unit, -_FARTHEST, _FARTHEST)
+        return points
+
+    def unscaled(self, points: Singles) -> Floats:
+        return points[..., : len(self.origin)].astype(np.float64) * self.unit + self.origin
+
+
+def _rounded_up(count: int, step: int) -> int:
+    return -(-count // step) * step
+
+
+@vector_kernel
+def tile_distances(tile: Singles, centres: Singles, distances: Singles) -> None:
+    """Fill distances[centre, row] with squared Euclidean distances."""
+    for centre in range(len(centres)):
+        for row in range(tile.shape[1]):
+            distances[centre, row] = 0
+        for group in range(len(tile) // 4):
+            at = 4 * group
+            c0, c1 = centres[centre, at], centres[centre, at + 1]
+            c2, c3 = centres[centre, at + 2], centres[centre, at + 3]
+            for row in range(tile.shape[1]):
+                d0, d1 = tile[at, row] - c0, tile[at + 1, row] - c1
+                d2, d3 = tile[at + 2, row] - c2, tile[at + 3, row] - c3
+                distances[centre, row] += d0 * d0 + d1 * d1 + d2 * d2 + d3 * d3
+
+
+@vector_kernel
+def keep_nearest(distances: Singles, nearest: Singles, labels: np.ndarray) -> None:
+    """Fill in each row's least distance, and the first centre that lies at it."""
+    for row in range(len(nearest)):
+        nearest[row] = np.inf
+        labels[row] = 0
+    for centre in range(len(distances)):
+        for row in range(len(nearest)):
+            distance, least, label = distances[centre, row], nearest[row], labels[row]
+            labels[row] = np.int32(centre) if distance < least else label
+            nearest[row] = distance if distance < least else least

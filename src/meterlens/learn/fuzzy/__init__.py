@@ -1,0 +1,1 @@
+"""Fuzzy c-means, and the particle swarm that picks its start."""

@@ -1,0 +1,139 @@
+"""Fuzzy c-means from a given start, and the choice of the fuzziness m."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from meterlens.learn.clustering.arrays import Floats, Labels, Rows, Seed, Singles, sample_positions
+from meterlens.learn.clustering.checks import require_count, require_number
+from meterlens.learn.clustering.distances import inverse_distance_shares, squared_distances
+from meterlens.learn.clustering.kmeans import assign, spread_seeds
+from meterlens.learn.clustering.measures import centre_gaps, cluster_means
+from meterlens.learn.clustering.partition import Partition
+from meterlens.learn.clustering.tiles import Tiles
+from meterlens.learn.fuzzy.step import fuzzy_step
+from meterlens.problems import OptionError, require_choice
+
+Fuzziness = float | Literal["auto"]
+
+AUTO_FUZZINESS = (1.3, 1.25, 1.2, 1.15, 1.1, 1.05, 1.02, 1.005)
+_CRISPEST, _FUZZIEST = 1.0001, 10.0  # float32 cannot hold the powers beyond these
+_MERGED_BELOW = 1 / 3  # two centres' distance, over that of the means of the rows that they win
+
+
+@dataclass(frozen=True)
+class FuzzyPartition(Partition):
+    centres: Floats
+    m: float
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.centres)
+
+    @property
+    def n_columns(self) -> int:
+        return self.centres.shape[1]
+
+    def _distances(self, chunk: Rows) -> Floats:
+        # Only ratios matter, and in units of the centres' own range no square overflows.
+        return squared_distances(chunk, self.centres, 1 / (np.ptp(self.centres, axis=0).max() or 1.0))
+
+    def _memberships(self, chunk: Rows) -> Floats:
+        return inverse_distance_shares(self._distances(chunk), 1 / (self.m - 1))
+
+    def _labels(self, chunk: Rows) -> Labels:
+        return self._distances(chunk).argmin(axis=1)
+
+    def _parts_fit(self) -> bool:
+        return np.ndim(self.centres) == 2 and self.centres.size > 0 and self.m > 1
+
+
+@dataclass(frozen=True)
+class Stopping:
+    max_iter: int = 300
+    tol: float = 1e-4  # the farthest move of a centre, over the root of J per row
+
+    def __post_init__(self) -> None:
+        require_count("max_iter", self.max_iter, 0)
+        require_number("tol", self.tol)
+
+
+DEFAULT_STOPPING = Stopping()
+
+
+@dataclass(frozen=True)
+class Start:
+    centres: Singles
+    history: Floats = field(default_factory=lambda: np.empty(0))  # the best fitness at each step of its search
+
+
+@dataclass(frozen=True)
+class FuzzyFit:
+    partition: FuzzyPartition
+    labels: Labels
+    objective: float  # J, in the rows' own units
+    iterations: int
+    history: Floats
+    distinct: bool  # no cluster is empty and no two have merged
+
+
+def fit_cmeans(
+    rows: Rows,
+    k: int,
+    seed: Seed = 0,
+    m: Fuzziness = "auto",
+    init: str | Floats = "k-means++",
+    stopping: Stopping = DEFAULT_STOPPING,
+) -> FuzzyFit:
+    """Fuzzy c-means from given centres, or from "k-means++" or "random" rows."""
+    tiles, rng = Tiles.of(rows), np.random.default_rng(seed)
+    if isinstance(init, str):
+        require_choice("init", init, ("k-means++", "random"))
+        centres = tiles.points(sample_positions(len(rows), k, rng)) if init == "random" else spread_seeds(tiles, k, rng)
+    elif init.shape == (k, rows.shape[1]):
+        centres = tiles.scaled(init)
+    else:
+        raise OptionError(f"init has shape {init.shape}, but must hold {k} centres of {rows.shape[1]} columns.")
+    return fit_from(rows, tiles, lambda _: Start(centres), m, stopping)
+
+
+def fit_from(rows: Rows, tiles: Tiles, start: Callable[[float], Start], m: Fuzziness, stopping: Stopping) -> FuzzyFit:
+    """Run fuzzy c-means from `start(m)`. For "auto", lower m until the clusters stand apart."""
+    if m != "auto":
+        require_number("m", m, _CRISPEST, _FUZZIEST)
+        return _converged(rows, tiles, start(float(m)), float(m), stopping)
+    for fuzziness in AUTO_FUZZINESS:
+        fit = _converged(rows, tiles, start(fuzziness), fuzziness, stopping)
+        fit = _refilled(rows, tiles, fit, stopping)
+        if fit.distinct:
+            break
+    return fit
+
+
+def _converged(rows: Rows, tiles: Tiles, start: Start, m: float, stopping: Stopping) -> FuzzyFit:
+    centres, iterations, settled = np.ascontiguousarray(start.centres[None]), 0, False
+    while iterations < stopping.max_iter and not settled:
+        step = fuzzy_step(tiles, centres, m)
+        farthest = np.square(step.centres - centres).sum(axis=2).max()
+        settled = farthest < stopping.tol**2 * step.objective[0] / tiles.count
+        centres, iterations = step.centres, iterations + 1
+    objective = float(fuzzy_step(tiles, centres, m).objective[0]) * tiles.unit * tiles.unit
+    partition = FuzzyPartition(tiles.unscaled(centres[0]), m)
+    labels = partition.labels(rows)
+    # Merged centres still split their rows between them, so the rows' means lie much farther apart than they do.
+    means = tiles.scaled(cluster_means(rows, labels, partition.n_clusters))
+    distinct = bool((centre_gaps(centres[0]) >= _MERGED_BELOW**2 * centre_gaps(means)).all())
+    return FuzzyFit(partition, labels, objective, iterations, start.history, distinct)
+
+
+def _refilled(rows: Rows, tiles: Tiles, fit: FuzzyFit, stopping: Stopping) -> FuzzyFit:
+    """Restart the centres that win no row on the rows that are served worst. No m parts centres that coincide."""
+    empty = np.flatnonzero(np.bincount(fit.labels, minlength=fit.partition.n_clusters) == 0)
+    if not len(empty):
+        return fit
+    centres = tiles.scaled(fit.partition.centres)
+    for cluster in empty:
+        centres[cluster] = tiles.points(np.asarray(assign(tiles, centres).distances.argmax()))
+    return _converged(rows, tiles, Start(centres, fit.history), fit.partition.m, stopping)

@@ -1,0 +1,112 @@
+"""One fuzzy c-means step, for one set of centres or for a whole swarm of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import float32
+
+from meterlens.learn.clustering.arrays import Floats, Singles
+from meterlens.learn.clustering.powers import exp2, log2
+from meterlens.learn.clustering.tiles import Tiles, tile_distances
+from meterlens.runtime.kernels import vector_kernel
+from meterlens.runtime.threads import over_ranges
+
+_BLOCK_TILES = 16  # sums run over fixed blocks, so that the thread count never changes them
+_WORTH_THREADS = 10_000_000  # rows · columns · centres
+_TOUCHING = float32(1e-30)  # the squared distance of a row that lies on a centre
+
+
+@dataclass(frozen=True)
+class Step:
+    centres: Singles  # (set, cluster, column), after the step
+    objective: Floats  # J of each set before the step, in the tiles' units
+
+
+@vector_kernel
+def _weigh(table: Singles, count: int, m: float, nearest: Singles, totals: Singles) -> float:
+    """Replace a tile's squared distances d by uᵐ, and return its part of J.
+
+    With r = min(d) / d, t = r^(1/(m-1)) and S = Σt: u = t / S, uᵐ = t · r / Sᵐ and Σ uᵐ d = min(d) · S / Sᵐ.
+    """
+    exponent, minus_m = float32(1 / (m - 1)), float32(-m)
+    for row in range(len(nearest)):
+        nearest[row], totals[row] = np.inf, 0
+    for centre in range(len(table)):
+        for row in range(len(nearest)):
+            distance, least = table[centre, row] + _TOUCHING, nearest[row]
+            table[centre, row] = distance
+            nearest[row] = distance if distance < least else least
+    for centre in range(len(table)):
+        for row in range(len(nearest)):
+            ratio = nearest[row] / table[centre, row]
+            share = exp2(exponent * log2(ratio))
+            totals[row] += share
+            table[centre, row] = share * ratio
+    objective = float32(0)
+    for row in range(len(nearest)):
+        factor = exp2(minus_m * log2(totals[row])) * float32(row < count)
+        objective += nearest[row] * totals[row] * factor
+        totals[row] = factor
+    for centre in range(len(table)):
+        for row in range(len(nearest)):
+            table[centre, row] *= totals[row]
+    return float(objective)
+
+
+@vector_kernel
+def _add_weighted(tile: Singles, weights: Singles, sums: Floats, masses: Floats) -> None:
+    for centre in range(len(weights)):
+        mass = float32(0)
+        for row in range(tile.shape[1]):
+            mass += weights[centre, row]
+        masses[centre] += mass
+        for group in range(len(tile) // 4):
+            at = 4 * group
+            s0 = s1 = s2 = s3 = float32(0)
+            for row in range(tile.shape[1]):
+                weight = weights[centre, row]
+                s0 += weight * tile[at, row]
+                s1 += weight * tile[at + 1, row]
+                s2 += weight * tile[at + 2, row]
+                s3 += weight * tile[at + 3, row]
+            sums[centre, at] += s0
+            sums[centre, at + 1] += s1
+            sums[centre, at + 2] += s2
+            sums[centre, at + 3] += s3
+
+
+@vector_kernel
+def _sum_blocks(
+    tiles: Singles, count: int, centres: Singles, m: float, start: int, stop: int,
+    scratch: Singles, sums: Floats, masses: Floats, objectives: Floats,
+) -> None:  # fmt: skip
+    """Task number t is block t // sets of the rows against set t % sets of the centres."""
+    table, nearest, totals = scratch[2:], scratch[0], scratch[1]
+    for task in range(start, stop):
+        block, which = task // len(centres), task % len(centres)
+        for tile in range(block * _BLOCK_TILES, min((block + 1) * _BLOCK_TILES, len(tiles))):
+            tile_distances(tiles[tile], centres[which], table)
+            objectives[block, which] += _weigh(table, count - tile * tiles.shape[2], m, nearest, totals)
+            _add_weighted(tiles[tile], table, sums[block, which], masses[block, which])
+
+
+def fuzzy_step(tiles: Tiles, centres: Singles, m: float) -> Step:
+    """Move each centre to the mean of the rows, weighted by uᵐ."""
+    sets, k, columns = centres.shape
+    blocks = -(-len(tiles.values) // _BLOCK_TILES)
+    sums, masses, objectives = (
+        np.zeros((blocks, sets, k, columns)),
+        np.zeros((blocks, sets, k)),
+        np.zeros((blocks, sets)),
+    )
+
+    def work(start: int, stop: int) -> None:
+        scratch = np.empty((k + 2, tiles.values.shape[2]), float32)
+        _sum_blocks(tiles.values, tiles.count, centres, m, start, stop, scratch, sums, masses, objectives)
+
+    if tiles.count * centres.size < _WORTH_THREADS:
+        work(0, blocks * sets)
+    else:
+        over_ranges(work, blocks * sets)
+    mass = masses.sum(axis=0)[..., None]
+    return Step(np.divide(sums.sum(axis=0), mass, out=centres.copy(), where=mass > 0), objectives.sum(axis=0))
