@@ -1,0 +1,57 @@
+"""LightGBM on binned rows, kept as plain `Trees`: applying it then needs neither LightGBM nor its file format."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.learn.forest.binning import BINS, Codes
+from meterlens.learn.forest.trees import LEAF, Trees
+
+ROUNDS = 200
+_TOTAL_STEP = 8.0  # rounds times learning rate
+_SETTINGS = {
+    "objective": "binary",
+    "num_leaves": 31,
+    "max_depth": 8,
+    "min_data_in_leaf": 10,
+    "lambda_l2": 1.0,
+    "feature_fraction": 0.7,
+    "max_bin": BINS,
+    "min_data_in_bin": 1,
+    "use_missing": False,
+    # One thread and a fixed layout make the trees the same on every run.
+    "num_threads": 1,
+    "force_col_wise": True,
+    "deterministic": True,
+    "verbosity": -1,
+}
+
+
+def boost(codes: Codes, positive: NDArray[np.bool_], rounds: int, seed: int) -> Trees:
+    """Trees whose total is the log-odds of the positive class. Fewer rounds take longer steps."""
+    return as_trees(trained_booster(codes, positive, rounds, seed))
+
+
+def trained_booster(codes: Codes, positive: NDArray[np.bool_], rounds: int, seed: int) -> Any:
+    import lightgbm
+
+    settings = _SETTINGS | {"learning_rate": _TOTAL_STEP / rounds, "seed": seed}
+    return lightgbm.train(settings, lightgbm.Dataset(codes.astype(np.float32), positive.astype(np.float32)), rounds)
+
+
+def as_trees(booster: Any) -> Trees:
+    return Trees.joined([_flattened(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]])
+
+
+def _flattened(root: dict[str, Any]) -> Trees:
+    nodes, links, values = [root], [], []
+    for place, node in enumerate(nodes):  # breadth first: the list grows as it is read
+        if "leaf_value" in node:
+            links.append((place, LEAF))
+            values.append(node["leaf_value"])
+        else:
+            links.append((len(nodes), node["split_feature"] << 8 | int(node["threshold"])))
+            values.append(node["internal_value"])
+            nodes += node["left_child"], node["right_child"]
+    return Trees.single(np.array(links, np.uint32), np.array(values, np.float32))
