@@ -42,6 +42,12 @@ class Batches(ABC, Generic[Batch]):
     def stream(self, title: str = "Working") -> Iterator[Batch]:
         """Compute the batches and hand them to the caller one by one."""
 
+    @abstractmethod
+    def regroup(
+        self, split: Callable[[Batch], Sequence[Answer]], groups: int, title: str = "Working"
+    ) -> "Batches[tuple[int, list[Answer]]]":
+        """Split each batch into one piece per group. Each new batch is a group's number and its pieces, unordered."""
+
     def map(self, work: Callable[[Batch], Answer]) -> "Batches[Answer]":
         return self.flat_map(partial(_as_one, work))
 
@@ -81,6 +87,17 @@ class LocalBatches(Batches[Batch]):
     def stream(self, title: str = "Working") -> Iterator[Batch]:
         for batches in progress.tracked(in_threads(lambda load: load(), self.parts), title, len(self.parts)):
             yield from batches
+
+    def regroup(
+        self, split: Callable[[Batch], Sequence[Answer]], groups: int, title: str = "Working"
+    ) -> "LocalBatches[tuple[int, list[Answer]]]":
+        store = _Store()
+        held = self.map(lambda batch: [store.hold([piece]) for piece in split(batch)]).collect(title)
+
+        def gathered(group: int) -> list[tuple[int, list[Answer]]]:
+            return [(group, [piece for pieces in held for piece in pieces[group]()])]
+
+        return LocalBatches([partial(gathered, group) for group in range(groups)])
 
 
 class _Store:
