@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from meterlens.learn.clustering.agreement import adjusted_rands
 from meterlens.learn.clustering.arrays import Floats, Labels, Rows, Seed, sample_positions
 from meterlens.learn.clustering.distances import squared_distances
 
@@ -15,24 +16,11 @@ def _numbered(labels: ArrayLike) -> Labels:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def contingency(first: NDArray[np.integer], second: NDArray[np.integer]) -> NDArray[np.intp]:
-    """How many rows have each pair of labels, both counted from 0."""
-    height, width = int(first.max()) + 1, int(second.max()) + 1
-    return np.bincount(first.astype(np.intp) * width + second, minlength=height * width).reshape(height, width)
-
-
 def adjusted_rand(first: ArrayLike, second: ArrayLike) -> float:
     """Agreement of two labellings: 1 if they group the rows alike, about 0 by chance."""
     if not np.size(first):
         return np.nan
-    table = contingency(_numbered(first), _numbered(second)).astype(np.float64)
-    both, in_first, in_second, every = (
-        float((counts * (counts - 1)).sum()) for counts in (table, table.sum(axis=1), table.sum(axis=0), table.sum())
-    )
-    if both == in_first == in_second:
-        return 1.0
-    chance = in_first * in_second / every
-    return (both - chance) / ((in_first + in_second) / 2 - chance)
+    return float(adjusted_rands(np.stack([_numbered(first), _numbered(second)]))[0, 1])
 
 
 def cluster_means(rows: Rows, labels: NDArray[np.integer], k: int) -> Floats:

@@ -35,7 +35,7 @@ class Tiles:
         count, columns = rows.shape
         tiles = -(-count // _TILE_ROWS)
         width = _rounded_up(-(-count // tiles), _ROW_STEP)
-        values = np.zeros((tiles, _rounded_up(columns, _COLUMN_STEP), width), np.float32)
+        values = np.zeros((tiles, padded_columns(columns), width), np.float32)
         for first in range(0, tiles, _CHUNK_TILES):
             target = values[first : first + _CHUNK_TILES, :columns]
             part = rows[first * width : (first + _CHUNK_TILES) * width]
@@ -57,6 +57,10 @@ class Tiles:
 
     def unscaled(self, points: Singles) -> Floats:
         return points[..., : len(self.origin)].astype(np.float64) * self.unit + self.origin
+
+
+def padded_columns(columns: int) -> int:
+    return _rounded_up(columns, _COLUMN_STEP)
 
 
 def _rounded_up(count: int, step: int) -> int:

@@ -1,0 +1,1 @@
+"""The granular ensemble of Euclidean and Pearson k-means clusterings."""

@@ -1,0 +1,111 @@
+"""From rows to a consensus of many k-means clusterings, which can be cut into any number of clusters."""
+
+from dataclasses import dataclass
+from math import isqrt
+from typing import Literal
+
+import numpy as np
+
+from meterlens.learn.clustering.arrays import Floats, Labels, Rows, Seed, sample_positions
+from meterlens.learn.clustering.checks import require_count, require_number
+from meterlens.learn.clustering.kmeans import KMeans
+from meterlens.learn.ensemble.bases import Base, fit_base, granular_distances, select
+from meterlens.learn.ensemble.partition import EnsemblePartition
+from meterlens.learn.ensemble.tree import Tree, similarities
+from meterlens.problems import OptionError, require_choice
+from meterlens.runtime.threads import in_threads
+
+
+@dataclass(frozen=True)
+class EnsembleSettings:
+    """`GranularEnsemble` documents each of these."""
+
+    n_base: int = 80
+    n_selected: int | None = None
+    max_base_clusters: int | None = None
+    base_sizes: Literal["even", "random"] = "even"
+    pearson_share: float = 0.5
+    base_max_iter: int = 20
+    min_cluster_share: float = 0.1
+    sample_size: int = 3000
+
+    def __post_init__(self) -> None:
+        require_choice("base_sizes", self.base_sizes, ("even", "random"))
+        for name in ("n_base", "base_max_iter", "sample_size"):
+            require_count(name, getattr(self, name), 1)
+        for name in ("pearson_share", "min_cluster_share"):
+            require_number(name, getattr(self, name), 0, 1)
+        if self.max_base_clusters is not None:
+            require_count("max_base_clusters", self.max_base_clusters, 2)
+        if self.n_selected is not None:
+            require_count("n_selected", self.n_selected, 1)
+            if self.n_selected > self.n_base:
+                raise OptionError(f"n_selected is {self.n_selected}, but must be at most n_base, {self.n_base}.")
+
+    def cluster_counts(self, bases: int, most: int, rng: np.random.Generator) -> Labels:
+        """The k of each of these base clusterings, from 2 to `most`."""
+        if self.base_sizes == "random":
+            return rng.integers(2, most + 1, bases)
+        return np.linspace(most, 2, bases).round().astype(np.intp)
+
+
+_DEFAULTS = EnsembleSettings()
+
+
+@dataclass(frozen=True)
+class Consensus:
+    sample: Labels  # the positions of the rows that it was grown on
+    bases: tuple[Base, ...]  # the selected ones
+    weights: Floats
+    tree: Tree
+    point_of_row: Labels  # rows with the same label in every base are one point of the tree
+    origin: Floats
+    unit: float
+    min_cluster_share: float
+
+    def tree_labels(self, k: int) -> Labels:
+        """The sample's clusters by agglomeration alone; -1 in a cluster too small to keep."""
+        return self.tree.cut(k, self.min_cluster_share * len(self.sample) / k)[self.point_of_row]
+
+    def cut(self, k: int) -> EnsemblePartition:
+        """The rows of a tiny cluster cast no votes, so they fall to the clusters that they most resemble."""
+        labels = self.tree_labels(k)
+        kept = labels >= 0
+        counts = [
+            np.bincount(base.labels[kept] * k + labels[kept], minlength=len(base.centres) * k).reshape(-1, k)
+            for base in self.bases
+        ]
+        base_sizes = np.array([len(base.centres) for base in self.bases])
+        shares = np.concatenate(counts) / np.maximum(counts[0].sum(axis=0), 1)
+        return EnsemblePartition(
+            np.concatenate([base.centres for base in self.bases]),
+            base_sizes,
+            np.array([base.pearson for base in self.bases]),
+            shares * np.repeat(self.weights, base_sizes)[:, None],
+            self.origin,
+            self.unit,
+        )
+
+
+def grow_ensemble(rows: Rows, largest_k: int, seed: Seed = 0, settings: EnsembleSettings = _DEFAULTS) -> Consensus:
+    """`largest_k` is the most clusters that will be asked for; it matters only where it is above √rows."""
+    rng = np.random.default_rng(seed)
+    sample = sample_positions(len(rows), max(settings.sample_size, largest_k), rng)
+    euclidean, pearson = KMeans.on(rows[sample], pearson=False), KMeans.on(rows[sample], pearson=True)
+    most = max(2, min(settings.max_base_clusters or max(isqrt(len(sample)), largest_k), len(sample)))
+    by_correlation = round(settings.pearson_share * settings.n_base)
+    plans = [
+        (kmeans, k, rng.spawn(1)[0])
+        for kmeans, count in ((euclidean, settings.n_base - by_correlation), (pearson, by_correlation))
+        for k in settings.cluster_counts(count, most, rng)
+    ]
+    bases = list(in_threads(lambda plan: fit_base(*plan, settings.base_max_iter), plans))
+    labellings = np.array([base.labels for base in bases])
+    chosen = select(granular_distances(labellings), settings.n_selected or max(settings.n_base // 2, 1))
+    selected = tuple(bases[position] for position in chosen)
+    sizes = np.array([len(base.centres) for base in selected], np.float64)
+    points, point_of_row, counts = np.unique(labellings[chosen], axis=1, return_inverse=True, return_counts=True)
+    tree = Tree.of(similarities(points, sizes), counts.astype(np.float64))
+    origin, unit = euclidean.tiles.origin, euclidean.tiles.unit
+    weights = sizes / sizes.sum()
+    return Consensus(sample, selected, weights, tree, point_of_row.ravel(), origin, unit, settings.min_cluster_share)

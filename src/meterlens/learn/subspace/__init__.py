@@ -1,0 +1,1 @@
+"""Multi-objective firefly subspace clustering."""

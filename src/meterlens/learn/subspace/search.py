@@ -1,0 +1,134 @@
+"""The multi-objective firefly search for subspace clusters."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from meterlens.learn.clustering.arrays import Floats, Labels, Rows, Seed, Singles, sample_positions
+from meterlens.learn.clustering.checks import require_count, require_number, require_pair
+from meterlens.learn.clustering.kmeans import spread_seeds
+from meterlens.learn.clustering.tiles import Tiles
+from meterlens.learn.subspace.archive import Solutions, most_agreed, updated
+from meterlens.learn.subspace.firefly import CENTRES, WEIGHTS, normalise, place
+from meterlens.learn.subspace.flight import Flight, fly, settle
+from meterlens.learn.subspace.partition import SubspacePartition
+from meterlens.learn.subspace.space import Space
+from meterlens.problems import require_choice
+
+
+@dataclass(frozen=True)
+class FireflySettings:
+    """`FireflySubspace` documents each of these."""
+
+    n_fireflies: int = 20
+    n_generations: int = 20
+    n_partners: int | None = 2
+    init: Literal["k-means++", "random"] = "k-means++"
+    alpha: float = 0.2
+    gamma: float = 1.0
+    start_steps: int = 20
+    local_steps: int = 2
+    softness: tuple[float, float] = (0.25, 4.0)
+    guard_two_valued: bool = True
+    archive_size: int = 40
+    grid_divisions: int = 10
+    min_cluster_share: float = 0.1
+    sample_size: int = 4000
+
+    def __post_init__(self) -> None:
+        require_choice("init", self.init, ("k-means++", "random"))
+        require_pair("softness", self.softness, 0.001)
+        require_number("min_cluster_share", self.min_cluster_share, 0, 1)
+        for name in ("n_fireflies", "archive_size", "grid_divisions", "sample_size"):
+            require_count(name, getattr(self, name), 1)
+        for name in ("n_generations", "start_steps", "local_steps"):
+            require_count(name, getattr(self, name), 0)
+        for name in ("alpha", "gamma"):
+            require_number(name, getattr(self, name))
+        if self.n_partners is not None:
+            require_count("n_partners", self.n_partners, 1)
+
+    def flight(self, generation: int, beta0: float) -> Flight:
+        return Flight(
+            beta0, float(self.gamma), self.alpha * (1 - generation / self.n_generations), int(self.local_steps)
+        )
+
+
+_DEFAULTS = FireflySettings()
+
+
+class Fireflies:
+    def __init__(self, scaled: Floats, k: int, settings: FireflySettings, rng: np.random.Generator) -> None:
+        self.k, self.columns, self.settings, self.rng = k, scaled.shape[1], settings, rng
+        self.space = Space.of(scaled, k, guard_two_valued=settings.guard_two_valued)
+        self.softness = np.geomspace(*settings.softness, settings.n_fireflies)
+        self.swarm = Solutions(np.stack([self._drawn() for _ in self.softness]), np.empty((len(self.softness), 3)))
+        for firefly, softness, objectives in zip(
+            self.swarm.fireflies, self.softness, self.swarm.objectives, strict=True
+        ):
+            settle(self.space, firefly, softness, int(settings.start_steps), objectives)
+        self.archive = Solutions(self.swarm.fireflies[:0], self.swarm.objectives[:0])
+        self._update_archive()
+
+    def _drawn(self) -> Singles:
+        tiles = Tiles(self.space.tiles, self.space.rows, np.zeros(self.columns), 1.0)
+        firefly = np.zeros(self.space.moments.shape, np.float32)
+        if self.settings.init == "random":
+            firefly[CENTRES] = tiles.points(self.rng.choice(tiles.count, self.k, replace=False))
+            firefly[WEIGHTS, :, : self.columns] = self.rng.random((self.k, self.columns))
+        else:
+            firefly[CENTRES] = spread_seeds(tiles, self.k, self.rng)
+        for weights in firefly[WEIGHTS]:
+            normalise(weights, self.space.learned)
+        return firefly
+
+    def _update_archive(self) -> None:
+        size, divisions = self.settings.archive_size, self.settings.grid_divisions
+        self.archive = updated(self.archive, self.swarm, size, divisions, self.rng)
+
+    def _partners(self) -> Labels:
+        """For each firefly, the others that it meets in this generation."""
+        count, wanted = self.settings.n_fireflies, self.settings.n_partners
+        others = np.arange(count - 1) + (np.arange(count - 1) >= np.arange(count)[:, None])
+        return others if wanted is None else self.rng.permuted(others, axis=1)[:, :wanted].copy()
+
+    def search(self) -> None:
+        swarm, beta0 = self.swarm, 1.0
+        trial, trial_objectives = np.zeros_like(swarm.fireflies[0]), np.empty(3)
+        for generation in range(self.settings.n_generations):
+            beta0 = self.rng.random() if self.rng.random() < 0.5 else beta0
+            flight = self.settings.flight(generation, beta0)
+            partners = self._partners()
+            guides = self.rng.integers(len(self.archive.fireflies), size=partners.shape)
+            for mover in range(len(partners)):
+                draws = self.rng.random((partners.shape[1], 2 * self.k * self.columns), np.float32)
+                fly(
+                    self.space, flight, swarm.fireflies, swarm.objectives, self.softness, mover,
+                    partners[mover], guides[mover], self.archive.fireflies, draws, trial, trial_objectives,
+                )  # fmt: skip
+            self._update_archive()
+
+    def labels(self, firefly: Singles) -> np.ndarray:
+        place(self.space, firefly)
+        return self.space.labels.ravel()[: self.space.rows].copy()
+
+    def chosen(self) -> Singles:
+        labellings = np.array([self.labels(firefly) for firefly in self.archive.fireflies])
+        return self.archive.fireflies[most_agreed(labellings, self.k, self.settings.min_cluster_share)]
+
+
+def fit_subspace(rows: Rows, k: int, seed: Seed = 0, settings: FireflySettings = _DEFAULTS) -> SubspacePartition:
+    """Search on min-max scaled rows, or on a sample of them. Constant columns get no weight."""
+    rng = np.random.default_rng(seed)
+    low = rows.min(axis=0).astype(np.float64)
+    spans = rows.max(axis=0) - low
+    used = spans > 0 if spans.any() else np.ones(len(spans), bool)
+    spans[spans == 0] = 1
+    sample = rows[sample_positions(len(rows), max(settings.sample_size, k), rng)]
+    fireflies = Fireflies(((sample - low) / spans)[:, used], k, settings, rng)
+    fireflies.search()
+    found = np.zeros((2, k, len(spans)))
+    found[:, :, used] = fireflies.chosen()[:, :, : used.sum()]
+    weights = found[WEIGHTS] / found[WEIGHTS].sum(axis=1, keepdims=True)
+    return SubspacePartition(low + found[CENTRES] * spans, weights, spans)
