@@ -1,6 +1,6 @@
 """Day curves: the form in which every analysis sees meter readings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 from meterlens.files.batches import Batches
 from meterlens.files.rows import Inferred
 from meterlens.problems import Finding
+
+# Findings that leave a meter without a daily shape.
+UNUSABLE = ("meters.no_readings", "meters.no_imports", "meters.coarse", "meters.all_zero", "meters.stuck")
+_FEWEST_READINGS_A_DAY = 20
 
 
 class Quality(IntEnum):
@@ -32,6 +36,17 @@ class RepeatedHours:
 
 
 @dataclass(frozen=True)
+class EnergyAccount:
+    """Imported kWh per meter. The first four add up to what was kept, so what was taken out is negative."""
+
+    read: NDArray[np.float64]
+    repaired: NDArray[np.float64]
+    dropped: NDArray[np.float64]
+    filled: NDArray[np.float64]
+    kept: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
 class DayCurves:
     """Whole meters that share an interval: a row per meter and day, a slot per interval of the local day.
 
@@ -47,6 +62,77 @@ class DayCurves:
     quality: NDArray[np.uint8]  # the same shape, of Quality
     repeated: RepeatedHours
     findings: tuple[Finding, ...]
+    # The same shape as kwh: slots that hold an even share of a longer reading begun earlier. None when there are none.
+    continues: NDArray[np.bool_] | None = None
+    account: EnergyAccount | None = None  # as cleaning left it; None for curves made in any other way
+
+    @property
+    def slots_per_day(self) -> int:
+        return self.kwh.shape[1]
+
+    @property
+    def has_hours(self) -> bool:
+        """False for daily or monthly totals, and whatever else is read less often than hourly."""
+        return self.interval_minutes <= 60
+
+    @property
+    def meter_of_row(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self.meter_ids)), np.diff(self.first_row))
+
+    def sum_by_meter(self, per_row: NDArray[np.generic]) -> NDArray[np.float64]:
+        return np.bincount(self.meter_of_row, per_row.astype(np.float64), len(self.meter_ids)).astype(np.float64)
+
+    def coarse_days(self) -> NDArray[np.bool_]:
+        """Per row: whether its shape is made up, from readings longer than an hour."""
+        if self.continues is None:
+            return np.full(len(self.day), not self.has_hours)
+        return self.slots_per_day - self.continues.sum(axis=1) < _FEWEST_READINGS_A_DAY
+
+    def whole_days(self) -> NDArray[np.bool_]:
+        """Per row: whether the day was read at least hourly and nothing is missing."""
+        return ~(self.quality == np.uint8(Quality.MISSING)).any(axis=1) & ~self.coarse_days()
+
+    def hourly_kwh(self) -> NDArray[np.float64]:
+        """Rows × 24 on the wall clock, for curves that have hours. An hour with an unknown slot is NaN."""
+        return self.kwh.reshape(len(self.day), 24, self.slots_per_day // 24).sum(axis=2)
+
+    def energy_kwh(self, exported: bool = False) -> NDArray[np.float64]:
+        """Rows × slots with both passes of a repeated hour added up. Do not write to it."""
+        first_pass = self.kwh_exported if exported else self.kwh
+        if first_pass is None:
+            return np.zeros_like(self.kwh)
+        second_pass = self.repeated.kwh_exported if exported else self.repeated.kwh
+        known = ~np.isnan(second_pass)
+        if not known.any():
+            return first_pass
+        both, place = first_pass.copy(), (self.repeated.row[known], self.repeated.slot[known])
+        both[place] = np.nan_to_num(both[place]) + second_pass[known]
+        return both
+
+    def unusable(self) -> dict[str, str]:
+        """The meters that have no daily shape, each with the code of the finding that says why."""
+        return {str(found.subject): found.code for found in self.findings if found.code in UNUSABLE}
+
+    def of_rows(self, chosen: NDArray[np.bool_]) -> "DayCurves":
+        """The same meters on fewer days. Findings and the account still describe the whole record."""
+        rows_before = np.concatenate([[0], np.cumsum(chosen)])
+        again, kept = self.repeated, chosen[self.repeated.row]
+        return replace(
+            self,
+            first_row=rows_before[self.first_row],
+            day=self.day[chosen],
+            kwh=self.kwh[chosen],
+            kwh_exported=None if self.kwh_exported is None else self.kwh_exported[chosen],
+            quality=self.quality[chosen],
+            continues=None if self.continues is None else self.continues[chosen],
+            repeated=RepeatedHours(
+                rows_before[again.row[kept]],
+                again.slot[kept],
+                again.kwh[kept],
+                again.kwh_exported[kept],
+                again.quality[kept],
+            ),
+        )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,26 @@
+"""How much of each meter's record is known."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.meters.curves import DayCurves, Quality
+
+
+def unknown_slots(curves: DayCurves) -> NDArray[np.int64]:
+    """Per row."""
+    cells = np.flatnonzero(curves.quality.ravel() == np.uint8(Quality.MISSING))
+    return np.bincount(cells // curves.slots_per_day, minlength=len(curves.day))
+
+
+def missing_slots(curves: DayCurves) -> NDArray[np.int64]:
+    """Per meter: the slots with no value between its first reading and its last, days without a row included."""
+    unknown, slots = unknown_slots(curves), curves.slots_per_day
+    rows = np.flatnonzero(unknown < slots)
+    bounds = np.searchsorted(rows, curves.first_row)
+    has_any = np.diff(bounds) > 0
+    first, last = rows[bounds[:-1][has_any]], rows[bounds[1:][has_any] - 1]
+    before = (curves.quality[first] != Quality.MISSING).argmax(axis=1)
+    after = (curves.quality[last, ::-1] != Quality.MISSING).argmax(axis=1)
+    missing = np.zeros(len(curves.meter_ids), np.int64)
+    missing[has_any] = (curves.day[last].astype(np.int64) - curves.day[first] + 1) * slots - before - after
+    return missing - curves.sum_by_meter(slots - unknown).astype(np.int64)

@@ -1,0 +1,51 @@
+"""Readings that cover the same time count once."""
+
+import numpy as np
+
+from meterlens.meters.grid.series import Readings, SeriesList, run_starts
+from meterlens.problems import Finding
+
+
+def without_duplicates(series: SeriesList, readings: Readings) -> tuple[Readings, list[Finding]]:
+    """Keep one reading per stamp: a value, then the latest revision, the finer, the measured, the larger."""
+    if not (readings.runs.step_s == 0).any():
+        return readings, []
+    as_next = readings.at_s[1:] == readings.at_s[:-1]
+    shared = np.flatnonzero(np.append(as_next, False) | np.append(False, as_next))
+    rivals = readings.take(shared)
+    known = ~np.isnan(rivals.value)
+    place = rivals.at_s * 2 + rivals.second_pass
+    order = np.lexsort((-rivals.value, rivals.quality, rivals.length_s, -rivals.revision, ~known, place))
+    rivals, known = rivals.take(order), known[order]
+    first = run_starts(place[order])
+    winner = np.repeat(first, np.diff(first, append=len(order)))
+    lost = winner != np.arange(len(order))
+
+    differs = known & (rivals.length_s == rivals.length_s[winner])
+    differs &= ~np.isclose(rivals.value, rivals.value[winner], rtol=1e-9, atol=0)
+    corrected = differs & (rivals.revision < rivals.revision[winner])
+    findings = [
+        *series.findings("meters.duplicate", rivals.at_s[lost & known & ~differs]),
+        *series.findings("meters.corrected", np.unique(rivals.at_s[corrected])),
+        *series.findings("meters.conflict", np.unique(rivals.at_s[differs & ~corrected])),
+    ]
+    kept = np.ones(len(readings.at_s), bool)
+    kept[shared[order[lost]]] = False
+    return readings.take(kept), findings
+
+
+def without_overlaps(series: SeriesList, intervals: Readings) -> tuple[Readings, list[Finding]]:
+    """Where a period came at two intervals, keep the later revision, or else the finer readings."""
+    known = ~np.isnan(intervals.value)
+    intervals = intervals if known.all() else intervals.take(known)
+    end_s = intervals.at_s + intervals.length_s
+    if (intervals.at_s[1:] >= end_s[:-1]).all():
+        return intervals, []
+    reach_s = np.maximum.accumulate(end_s)
+    inner = np.flatnonzero(intervals.at_s[1:] < reach_s[:-1]) + 1
+    outer = np.searchsorted(reach_s, reach_s[inner - 1])
+    newer = np.sign(intervals.revision[inner] - intervals.revision[outer])
+    inner_wins = np.where(newer != 0, newer > 0, intervals.length_s[inner] < intervals.length_s[outer])
+    kept = np.ones(len(end_s), bool)
+    kept[np.where(inner_wins, outer, inner)] = False
+    return intervals.take(kept), series.findings("meters.overlap", intervals.at_s[~kept])

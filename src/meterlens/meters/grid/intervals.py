@@ -1,0 +1,136 @@
+"""From rows as read to intervals: each with a start, a length and its energy, and no time counted twice."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from meterlens.files.rows import RowBatch
+from meterlens.meters.clock import DAY_S, HOUR_S
+from meterlens.meters.curves import Quality
+from meterlens.meters.grid.clock_changes import SteadyClock, skipped_hours_s, with_second_passes
+from meterlens.meters.grid.duplicates import without_duplicates, without_overlaps
+from meterlens.meters.grid.registers import are_registers, differences
+from meterlens.meters.grid.series import SPAN_S, Flags, Floats, Readings, SeriesList, series_at, series_of
+from meterlens.meters.grid.stamps import lengths_after_s, lengths_before_s, snapped, strays
+from meterlens.problems import Finding
+
+_ABOUT_A_DAY_S = 20 * HOUR_S
+
+
+@dataclass(frozen=True)
+class Intervals:
+    series: SeriesList
+    first_pass: Readings  # at_s is the start on the wall clock, and value is kWh
+    second_pass: Readings
+    unplaced_kwh: Floats  # per meter: imports that were read, but belong to no known time
+    findings: tuple[Finding, ...]
+
+
+def intervals_of(batch: RowBatch, gap_minutes: int) -> Intervals:
+    series, readings = series_of(batch)
+    stray = strays(readings)
+    set_aside, _ = without_duplicates(series, readings.take(np.arange(0) if stray is None else stray))
+    readings = snapped(readings if stray is None else readings.take(~stray))
+    readings, repeated_s = with_second_passes(series, readings)
+    readings, findings = without_duplicates(series, readings)
+
+    register = are_registers(series, readings)
+    ends = series.having(stamps="end") & ~register
+    clock = SteadyClock.of(repeated_s, skipped_hours_s(series, readings, ends | register))
+    readings = _measured(series, clock.from_wall(readings), ends)
+    unplaced_kwh = np.zeros(len(series))
+    if register.any():
+        readings, unplaced_kwh, found = _differenced(series, readings, register, clock, gap_minutes)
+        findings += found
+
+    is_energy = series.having(is_power=False) & ~register
+    stray_series = series_at(set_aside.at_s)
+    stray_kwh = np.nan_to_num(set_aside.value) * is_energy[stray_series]
+    findings += series.findings("meters.stray_stamp", set_aside.at_s, stray_kwh)
+    unplaced_kwh += np.bincount(stray_series, stray_kwh, len(series))
+
+    starts_s, second = clock.to_wall(readings.at_s)
+    readings = _whole_days(replace(readings, at_s=starts_s))
+    passes = (
+        [readings.take(~second), readings.take(second)] if second.any() else [readings, readings.take(np.arange(0))]
+    )
+    for index, one_pass in enumerate(passes):
+        passes[index], found = _joined(series, one_pass, may_overlap="minutes" in batch.rows.columns)
+        findings += found
+    per_meter_kwh = np.bincount(series.meter, unplaced_kwh * series.having(direction="import"), len(series.meter_ids))
+    return Intervals(series, passes[0], passes[1], per_meter_kwh, tuple(findings))
+
+
+def _measured(series: SeriesList, readings: Readings, ends: Flags) -> Readings:
+    """Give each reading its length and its start, and turn power into energy."""
+    counts = np.diff(readings.bounds(len(series)))
+    at_s, value, length_s = readings.at_s, readings.value, readings.length_s
+    if not length_s.all():
+        inferred_s = lengths_before_s(at_s) if ends.all() else lengths_after_s(at_s, readings.runs)
+        if ends.any() and not ends.all():
+            inferred_s = np.where(np.repeat(ends, counts), lengths_before_s(at_s), inferred_s)
+        length_s = np.where(length_s > 0, length_s, inferred_s) if length_s.any() else inferred_s
+    if (is_power := series.having(is_power=True)).any():
+        value = np.where(np.repeat(is_power, counts), value * (length_s / HOUR_S), value)
+    readings = replace(readings, value=value, length_s=length_s)
+    return readings.moved_to(at_s - length_s * np.repeat(ends, counts)) if ends.any() else readings
+
+
+def _differenced(
+    series: SeriesList, readings: Readings, register: Flags, clock: SteadyClock, gap_minutes: int
+) -> tuple[Readings, Floats, list[Finding]]:
+    """Energy across a few lost reads is spread evenly. Across many it has no known time, and is given per series."""
+    value, length_s, quality = readings.value.copy(), readings.length_s.copy(), readings.quality.copy()
+    bounds, unplaced_kwh = readings.bounds(len(series)), np.zeros(len(series))
+    events: dict[str, list[np.ndarray]] = {"dropout": [], "reset": [], "rollover": [], "gap": []}
+    for one in np.flatnonzero(register):
+        own = slice(bounds[one], bounds[one + 1])
+        found = differences(readings.at_s[own], readings.value[own])
+        trusted = found.trusted + own.start
+        starts, span_s = trusted[:-1], np.diff(readings.at_s[trusted])
+        lost_s = span_s - length_s[starts]
+        too_long = (lost_s > 0) & (lost_s >= 60 * gap_minutes)
+        unplaced_kwh[one] = np.nansum(found.kwh[too_long])
+        value[own] = np.nan
+        value[starts] = np.where(too_long, np.nan, found.kwh)
+        length_s[starts[~too_long]] = span_s[~too_long]
+        quality[starts] = np.where(lost_s > 0, Quality.FILLED, np.maximum(quality[starts], quality[trusted[1:]]))
+        for name, where in zip(events, (found.dropouts, found.resets, found.rollovers), strict=False):
+            events[name].append(where + own.start)
+        events["gap"].append(starts[too_long])
+    findings = [
+        finding
+        for name, where in events.items()
+        for finding in series.findings(
+            f"meters.register_{name}", clock.to_wall(readings.at_s[np.concatenate(where)])[0]
+        )
+    ]
+    counts = np.bincount(series.meter[register], minlength=len(series.meter_ids))
+    findings += [Finding(series.meter_ids[one], "meters.register", int(counts[one])) for one in np.flatnonzero(counts)]
+    return replace(readings, value=value, length_s=length_s, quality=quality), unplaced_kwh, findings
+
+
+def _whole_days(intervals: Readings) -> Readings:
+    """A daily or monthly total belongs to whole days, at whatever hour the meter was read."""
+    if intervals.length_s.max(initial=0) < _ABOUT_A_DAY_S:
+        return intervals
+    long = intervals.length_s >= _ABOUT_A_DAY_S
+    start, end = ((at_s + DAY_S // 2 - 1) // DAY_S for at_s in (intervals.at_s, intervals.at_s + intervals.length_s))
+    length_s = np.where(long, np.maximum(end - start, 1) * DAY_S, intervals.length_s).astype(np.int32)
+    return replace(intervals, length_s=length_s).moved_to(np.where(long, start * DAY_S, intervals.at_s))
+
+
+def _joined(series: SeriesList, intervals: Readings, may_overlap: bool) -> tuple[Readings, list[Finding]]:
+    """Make one series of those that files gave under one name and direction, such as in kW here and in kWh there."""
+    names = [(channel.name, channel.direction) for channel in series.channels]
+    same_name = series.meter * len(names) + np.array([names.index(name) for name in names])[series.channel]
+    _, first, group = np.unique(same_name, return_index=True, return_inverse=True)
+    findings: list[Finding] = []
+    if len(first) < len(series):
+        shift_s = (first[group] - np.arange(len(series))) * SPAN_S
+        moved = intervals.moved_to(intervals.at_s + shift_s[series_at(intervals.at_s)])
+        intervals, findings = without_duplicates(series, replace(moved, second_pass=np.zeros_like(moved.second_pass)))
+    elif not may_overlap:
+        return intervals, findings
+    intervals, overlaps = without_overlaps(series, intervals)
+    return intervals, findings + overlaps

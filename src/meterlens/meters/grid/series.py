@@ -1,0 +1,154 @@
+"""A batch as flat arrays. A series is one channel of one meter.
+
+The series are laid end to end on one time axis, SPAN_S apart. One sort then orders them all, and the step from one
+series to the next is merely a very long gap, so most rules need no loop over meters.
+"""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.files.rows import Channel, RowBatch
+from meterlens.meters.clock import DAY_S, stamp_text
+from meterlens.problems import Finding
+
+SPAN_S = DAY_S * 2**25
+_LARGEST_VALUE = 1e13  # beyond the world's yearly use; loggers write 3.4e38 for "no value"
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+def series_at(at_s: Integers) -> Integers:
+    return (at_s + SPAN_S // 2) // SPAN_S
+
+
+def stamp_at(at_s: Integers) -> Integers:
+    return at_s - series_at(at_s) * SPAN_S
+
+
+def run_starts(values: NDArray[Any]) -> Integers:
+    """Where each run of equal values begins."""
+    differs = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=differs[1:])
+    return np.flatnonzero(differs)
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Stretches of evenly spaced stamps. Ordinary data has few, so rules about time are cheap on these."""
+
+    first: Integers
+    count: Integers
+    step_s: Integers  # from each of the run's readings to the next; about SPAN_S after a series' last
+
+    @staticmethod
+    def of(at_s: Integers) -> "Runs":
+        steps_s = np.empty(len(at_s), np.int64)
+        np.subtract(at_s[1:], at_s[:-1], out=steps_s[:-1])
+        steps_s[-1:] = SPAN_S
+        first = run_starts(steps_s)
+        return Runs(first, np.diff(first, append=len(at_s)), steps_s[first])
+
+
+@dataclass(frozen=True)
+class Readings:
+    at_s: Integers  # on the shared axis
+    value: Floats  # NaN when missing
+    quality: NDArray[np.uint8]
+    second_pass: Flags
+    length_s: NDArray[np.int32]  # 0 where not yet known
+    revision: Integers
+
+    @cached_property
+    def runs(self) -> Runs:
+        return Runs.of(self.at_s)
+
+    def take(self, chosen: Integers | Flags) -> "Readings":
+        return Readings(*(getattr(self, column.name)[chosen] for column in fields(self)))
+
+    def in_order(self) -> "Readings":
+        in_order = (self.at_s[1:] >= self.at_s[:-1]).all()
+        return self if in_order else self.take(np.argsort(self.at_s, kind="stable"))
+
+    def moved_to(self, at_s: Integers) -> "Readings":
+        return replace(self, at_s=at_s).in_order()
+
+    def bounds(self, series_count: int) -> Integers:
+        """Series i has the readings bounds[i]:bounds[i + 1]."""
+        return np.searchsorted(self.at_s, np.arange(series_count + 1) * SPAN_S - SPAN_S // 2)
+
+
+@dataclass(frozen=True)
+class SeriesList:
+    meter_ids: tuple[str, ...]  # sorted
+    channels: tuple[Channel, ...]
+    meter: Integers  # per series, ascending
+    channel: Integers
+
+    def __len__(self) -> int:
+        return len(self.meter)
+
+    def having(self, **wanted: object) -> Flags:
+        """Per series: whether its channel has these attributes."""
+        matches = [all(getattr(channel, name) == wanted[name] for name in wanted) for channel in self.channels]
+        return np.array(matches, bool)[self.channel]
+
+    def findings(self, code: str, at_s: Integers, kwh: Floats | None = None) -> list[Finding]:
+        """One finding for each meter among these places, which names its earliest."""
+        meter, stamp_s = self.meter[series_at(at_s)], stamp_at(at_s)
+        first = run_starts(meter)
+        if not len(first):
+            return []
+        totals = [None] * len(first) if kwh is None else np.add.reduceat(kwh, first).round(6).tolist()
+        counts, earliest_s = np.diff(first, append=len(meter)).tolist(), np.minimum.reduceat(stamp_s, first)
+        return [
+            Finding(self.meter_ids[one], code, count, total, stamp_text(when_s))
+            for one, count, total, when_s in zip(meter[first], counts, totals, earliest_s, strict=True)
+        ]
+
+
+def series_of(batch: RowBatch) -> tuple[SeriesList, Readings]:
+    """The readings in time order. Series are numbered by meter id and channel, whatever order they came in."""
+    rows = batch.rows
+
+    def column(name: str, dtype: type) -> NDArray[Any]:
+        if name not in rows.columns:
+            return np.zeros(rows.height, dtype)
+        return rows[name].fill_null(strategy="zero").to_numpy().astype(dtype, copy=False)
+
+    meter_ids = tuple(sorted(batch.meter_ids))
+    position = {meter_id: index for index, meter_id in enumerate(meter_ids)}
+    meter = np.array([position[meter_id] for meter_id in batch.meter_ids], np.int64)
+    channels = tuple(sorted(set(batch.channels), key=repr))
+    if len(channels) == 1:
+        series = SeriesList(meter_ids, channels, np.arange(len(meter)), np.zeros(len(meter), np.int64))
+        at_s = np.repeat(meter * SPAN_S, batch.rows_per_meter)
+    else:
+        renumbered = np.array([channels.index(channel) for channel in batch.channels])
+        pair = np.repeat(meter * len(channels), batch.rows_per_meter) + renumbered[column("channel", np.uint16)]
+        present = np.bincount(pair) > 0
+        series = SeriesList(meter_ids, channels, *np.divmod(np.flatnonzero(present), len(channels)))
+        at_s = ((np.cumsum(present) - 1) * SPAN_S)[pair]
+    at_s += _within(rows["stamp_s"].to_numpy(), SPAN_S // 8, SPAN_S // 8)
+    value = _within(rows["value"].to_numpy().astype(np.float64, copy=False), _LARGEST_VALUE, np.nan)
+    length_s = column("minutes", np.int32) * 60 if "minutes" in rows.columns else column("minutes", np.int32)
+    flags = column("estimated", bool).view(np.uint8), column("second_pass", bool)
+    return series, Readings(at_s, value, *flags, length_s, column("revision", np.int64)).in_order()
+
+
+def _within(values: NDArray[Any], limit: float, otherwise: float) -> NDArray[Any]:
+    if np.fmax.reduce(values, initial=0) <= limit and np.fmin.reduce(values, initial=0) >= -limit:
+        return values
+    return np.where(np.abs(values) <= limit, values, otherwise)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Polars lends its memory read-only. Making every input so saves compiling each kernel twice."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

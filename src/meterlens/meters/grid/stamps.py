@@ -1,0 +1,87 @@
+"""What the stamps say: which are strays, where they belong on the grid, and how long each reading lasts."""
+
+import numpy as np
+
+from meterlens.meters.clock import DAY_S, HOUR_S
+from meterlens.meters.grid.series import SPAN_S, Flags, Integers, Readings, Runs, series_at, stamp_at
+
+_INTERVALS_S = np.array(
+    [1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 30, 45]
+    + [60 * minutes for minutes in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 45, 60, 90)]
+    + [HOUR_S * hours for hours in (2, 3, 4, 6, 8, 12)]
+    + [DAY_S * days for days in (1, 2, 3, 7, 14, 30, 61, 91, 182, 365)]
+)
+_BETWEEN_INTERVALS_S = np.sqrt(_INTERVALS_S[1:] * _INTERVALS_S[:-1])
+_STRETCH = 1.2  # a step this much longer than usual is still one reading, as a long month is
+_FARTHEST_SNAP_S = 150
+_YEAR_S = 365 * DAY_S
+_LIKELY_YEARS_S = (10 * _YEAR_S, 110 * _YEAR_S)  # 1980 to 2080
+_MOST_STRAYS_TOGETHER = 3
+
+
+def strays(readings: Readings) -> Flags | None:
+    """Readings that lie years from the rest of their series, and are few or in an unlikely year. None if none do."""
+    runs = readings.runs
+    apart = runs.step_s > 2 * _YEAR_S
+    stop = np.flatnonzero(np.repeat(apart, runs.count)) + 1
+    size = np.diff(stop, prepend=0)
+    series, stamp_s = series_at(readings.at_s[stop - 1]), stamp_at(readings.at_s[stop - 1])
+    likely = (stamp_s >= _LIKELY_YEARS_S[0]) & (stamp_s < _LIKELY_YEARS_S[1])
+    few = size <= _MOST_STRAYS_TOGETHER
+    stray = np.where(likely, few & np.isin(series, series[likely & ~few]), few | np.isin(series, series[likely]))
+    return np.repeat(stray, size) if stray.any() else None
+
+
+def snapped(readings: Readings) -> Readings:
+    """Move stamps that are slightly off their series' grid onto it."""
+    at_s = readings.at_s
+    if not (at_s[:1] % 300).any() and not (readings.runs.step_s % 300).any():
+        return readings
+    steps_s = np.diff(at_s, prepend=at_s[0], append=at_s[-1])
+    steps_s[steps_s > SPAN_S // 2] = 0
+    # The wider side, because an overlapping export may repeat each stamp a second later.
+    spacing_s = np.maximum(steps_s[1:], steps_s[:-1])
+    series = series_at(at_s)
+    usual_s = _usual_interval_s(series, spacing_s, (spacing_s > 0).astype(np.int64))
+    reach_s = np.minimum(np.minimum(np.where(spacing_s > 0, spacing_s, usual_s), usual_s) // 5, _FARTHEST_SNAP_S)
+    moved_s = at_s
+    # A meter that changes interval has stamps off its usual grid: they go to the nearest finer one.
+    for tick_s in (60, 300, np.gcd(usual_s, HOUR_S)):
+        nearest_s = (at_s + tick_s // 2) // tick_s * tick_s
+        moved_s = np.where((np.abs(nearest_s - at_s) <= reach_s) & (tick_s <= usual_s), nearest_s, moved_s)
+    return readings.moved_to(moved_s)
+
+
+def lengths_after_s(at_s: Integers, runs: Runs) -> np.ndarray:
+    """How long each reading lasts if its stamp marks its start: until the next, unless a gap lies between."""
+    series = series_at(at_s[runs.first])
+    weight = np.where(runs.step_s < SPAN_S // 2, runs.count, 0)
+    usual_s = _usual_interval_s(series, runs.step_s, weight)
+    # A longer step has to last before it counts as a new interval rather than as readings lost.
+    lasting = (weight >= 8) | (weight >= 3) & (
+        (runs.step_s < usual_s) | (weight >= 0.1 * np.bincount(series, weight)[series])
+    )
+    settled = lasting | (weight > 0) & (_INTERVALS_S[_interval_class(runs.step_s)] == usual_s)
+    latest = np.maximum.accumulate(np.where(settled, np.arange(len(series)), 0))
+    follows = lasting[latest] & (series[latest] == series)
+    expected_s = np.where(follows, runs.step_s[latest], usual_s)
+    length_s = np.where(runs.step_s <= _STRETCH * expected_s, runs.step_s, expected_s)
+    return np.repeat(length_s.astype(np.int32), runs.count)
+
+
+def lengths_before_s(at_s: Integers) -> np.ndarray:
+    """How long each reading lasts if its stamp marks its end: the same rule with time run backwards."""
+    mirrored_s = series_at(at_s[-1:]) * SPAN_S - at_s[::-1]
+    return lengths_after_s(mirrored_s, Runs.of(mirrored_s))[::-1]
+
+
+def _interval_class(step_s: Integers) -> Integers:
+    return np.searchsorted(_BETWEEN_INTERVALS_S, step_s)
+
+
+def _usual_interval_s(series: Integers, step_s: Integers, weight: Integers) -> Integers:
+    """Per step: the common interval that most of its series' steps are nearest to. A lone reading lasts an hour."""
+    kinds = len(_INTERVALS_S)
+    votes = np.bincount(series * kinds + _interval_class(step_s), weight, (series.max(initial=0) + 1) * kinds)
+    votes = votes.reshape(-1, kinds)
+    return np.where(votes.any(axis=1), _INTERVALS_S[votes.argmax(axis=1)], HOUR_S)[series]

@@ -1,0 +1,1 @@
+"""Finding and mending faults in readings that are on the grid."""

@@ -1,0 +1,70 @@
+"""One quick pass over the grid, so that each rule needs to look only at the meters that may break it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.meters.curves import DayCurves, Quality
+from meterlens.meters.grid.series import Floats, Integers
+from meterlens.runtime.kernels import kernel
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Figures per row. A row with no known slot has a lowest of infinity and a highest of minus infinity."""
+
+    kwh: Floats
+    lowest_kwh: Floats
+    highest_kwh: Floats
+    known: Floats
+    longest_zero_run: Floats  # in slots, counting those carried over from the row before
+
+    @staticmethod
+    def of(kwh: Floats) -> "Survey":
+        figures = np.empty((5, len(kwh)))
+        _survey(kwh, figures)
+        return Survey(*figures)
+
+
+@kernel
+def _survey(kwh: Floats, figures: Floats) -> None:
+    zero_run = 0
+    for row in range(kwh.shape[0]):
+        total, lowest, highest, known, longest = 0.0, np.inf, -np.inf, 0, 0
+        for slot in range(kwh.shape[1]):
+            value = kwh[row, slot]
+            if not np.isnan(value):
+                total += value
+                known += 1
+                lowest = value if value < lowest else lowest
+                highest = value if value > highest else highest
+                zero_run = (zero_run + 1) * (value == 0)
+                longest = zero_run if zero_run > longest else longest
+        figures[0, row], figures[1, row], figures[2, row] = total, lowest, highest
+        figures[3, row], figures[4, row] = known, longest
+
+
+def most_by_meter(curves: DayCurves, per_row: Floats) -> Floats:
+    most = np.full(len(curves.meter_ids), -np.inf)
+    np.maximum.at(most, curves.meter_of_row, per_row)
+    return most
+
+
+def cells_of(curves: DayCurves, meter: int) -> slice:
+    """Where a meter lies in the flattened grid."""
+    return slice(curves.first_row[meter] * curves.slots_per_day, curves.first_row[meter + 1] * curves.slots_per_day)
+
+
+def joined(cells: list[Integers]) -> Integers:
+    return np.concatenate([np.arange(0), *cells])
+
+
+def runs_of(flags: NDArray[np.bool_]) -> tuple[Integers, Integers]:
+    """Where each run of True starts, and where it stops."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
+def cells_with(quality: NDArray[np.uint8], mark: Quality) -> Integers:
+    return np.flatnonzero(quality.ravel() == np.uint8(mark))
