@@ -1,0 +1,1 @@
+"""Grouping meters, or single days, by the shape of their load."""

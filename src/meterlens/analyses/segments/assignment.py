@@ -1,0 +1,110 @@
+"""Placing every meter with a model, and describing the segments as they then stand."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from meterlens.analyses.result import findings_table
+from meterlens.analyses.segments.attributes import attributes_of
+from meterlens.analyses.segments.model import SegmentModel
+from meterlens.analyses.segments.naming import Name
+from meterlens.analyses.segments.peak import MILLIWATTS_PER_KW
+from meterlens.analyses.segments.placing import Placed, Placing, Tally
+from meterlens.analyses.segments.portraits import overview_table, profiles_table, switches
+from meterlens.analyses.segments.result import Assignment, SystemPeak
+from meterlens.analyses.segments.survey import Survey, surveyed
+from meterlens.analyses.segments.tables import DAY_SCHEMA, Tabler, row_findings
+from meterlens.files.batches import BatchedTable, Batches
+from meterlens.files.table import Table
+from meterlens.meters.curves import MeterData
+from meterlens.meters.hourly import DayChoice
+from meterlens.meters.profiles import Profiles
+from meterlens.problems import Finding
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Every row in its cluster. Clusters get their numbers later, since those depend on the counts."""
+
+    survey: Survey
+    sample: Profiles
+    batches: Batches[Placed]
+    tally: Tally
+
+    @classmethod
+    def of(cls, survey: Survey, sample: Profiles, placing: Placing) -> "Placement":
+        batches = survey.batches.map(placing).keep("Placing")
+        return cls(survey, sample, batches, batches.map(_tally).reduce(Tally.merge))
+
+    def members(self, k: int) -> list[int]:
+        counts = self.tally.counts
+        return np.bincount(counts["cluster"], counts["rows"], k).astype(int).tolist()
+
+
+def _tally(placed: Placed) -> Tally:
+    return placed.tally
+
+
+def assign_meters(model: SegmentModel, data: MeterData, choice: DayChoice, customers: Table | None) -> Assignment:
+    survey = surveyed(data, replace(choice, days=model.days), "assign")
+    min_days = min(model.min_days, survey.min_days)
+    sample = survey.sample(model.by, min_days, seed=0)
+    return described(
+        model, Placement.of(survey, sample, Placing(model.placer, model.by, min_days, survey.peak)), customers
+    )
+
+
+def described(model: SegmentModel, placement: Placement, customers: Table | None) -> Assignment:
+    survey, sample, batches = placement.survey, placement.sample, placement.batches
+    tabler = Tabler(model.by, model.names)
+    meters = pl.concat(batches.map(tabler.meters).collect()).sort("meter_id")
+    counts = placement.tally.counts.with_columns(segment=tabler.number("cluster"), between=tabler.number("between"))
+    peak = _system_peak(placement, tabler)
+    segments = model.numbered(model.placer.clusters(sample.kw))
+    sampled = sample.table.with_columns(
+        segment=segments,
+        switches=switches(model, sample.odd_kw, sample.even_kw),
+        weekend_switches=switches(model, sample.weekday_kw, sample.weekend_kw),
+    )
+    attributes = attributes_of(customers, meters) if customers else None
+    findings = chain(
+        survey.cleaning.findings,
+        *batches.map(row_findings).collect(),
+        (
+            Finding(meter, "segments.large_in_peak", detail=f"{share:.1%}")
+            for meter, *_, share in peak.large_meters.rows()
+        ),
+        attributes.findings if attributes else (),
+    )
+    chance_moves, weekend_moves = sampled.select(pl.mean("switches", "weekend_switches")).row(0)
+    return Assignment(
+        model=model,
+        rows=BatchedTable(batches.map(tabler.segments), DAY_SCHEMA) if model.by == "day" else meters,
+        meters=meters,
+        overview=overview_table(model, counts, _peak_shares(peak, model.names), sampled),
+        profiles=profiles_table(model, sample, segments),
+        counts=counts.drop("cluster").sort(pl.all()),
+        peak=peak,
+        first_day=survey.first_day,
+        last_day=survey.last_day,
+        chance_moves=chance_moves,
+        weekend_moves=weekend_moves,
+        cleaning=survey.cleaning,
+        findings=findings_table(findings),
+        attributes=attributes,
+    )
+
+
+def _system_peak(placement: Placement, tabler: Tabler) -> SystemPeak:
+    hour, day = placement.survey.peak, placement.tally.peak_day
+    large = day.large_meters.sort("kw", "meter_id", descending=[True, False]).select(
+        "meter_id", segment=tabler.number("cluster"), kw=pl.col("kw").round(3), share=(pl.col("kw") / hour.kw).round(4)
+    )
+    return SystemPeak(hour, dict(zip([*tabler.names, 0], day.milliwatts / MILLIWATTS_PER_KW, strict=True)), large)
+
+
+def _peak_shares(peak: SystemPeak, names: Mapping[int, Name]) -> list[float]:
+    return [peak.day_kw[number][peak.hour.hour] / peak.hour.kw for number in names]

@@ -1,0 +1,144 @@
+"""What `segment` and `assign` return."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, ClassVar
+
+import polars as pl
+
+from meterlens.analyses.result import Result, Table
+from meterlens.analyses.segments.attributes import Attributes
+from meterlens.analyses.segments.continuity import Changes
+from meterlens.analyses.segments.model import SegmentModel
+from meterlens.analyses.segments.peak import PeakHour
+from meterlens.files.batches import BatchedTable
+from meterlens.files.model_file import FILE_NAME, ModelFile
+from meterlens.learn.clustering.arrays import Floats
+from meterlens.meters.summary import CleaningSummary
+
+
+@dataclass(frozen=True)
+class Search:
+    """How a segmentation was arrived at."""
+
+    trials: pl.DataFrame  # a row per k
+    fitted_rows: int
+    history: Floats  # the swarm's best J at each step; empty for the other methods
+    comparison: pl.DataFrame | None
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return self.trials.row(by_predicate=pl.col("chosen"), named=True)
+
+
+@dataclass(frozen=True)
+class SystemPeak:
+    hour: PeakHour
+    day_kw: Mapping[int, Floats]  # the day's 24 hours by segment number, with 0 for the unplaced
+    large_meters: pl.DataFrame  # meter_id, segment, kw and share, the largest first
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Assignment(Result):
+    """Meters, or their days, placed in a model's segments."""
+
+    command: ClassVar[str] = "assign"
+    model: SegmentModel
+    rows: Table  # of segments.csv
+    meters: pl.DataFrame  # a row per meter: the same table, or with days grouped, that of mixes.csv
+    overview: pl.DataFrame  # a row per segment
+    profiles: pl.DataFrame
+    counts: pl.DataFrame  # placed rows by segment, between, size, the flags, weekday and month
+    peak: SystemPeak
+    first_day: date
+    last_day: date
+    chance_moves: float | None  # the share of meters whose odd and even weeks fall in different segments
+    weekend_moves: float | None  # the same for their weekdays and weekends
+    cleaning: CleaningSummary
+    findings: pl.DataFrame
+    attributes: Attributes | None
+
+    @property
+    def segments(self) -> pl.DataFrame:
+        """With days grouped, this gathers a row per meter and day; `rows.lazy()` does not."""
+        return self.rows.lazy().collect() if isinstance(self.rows, BatchedTable) else self.rows
+
+    @property
+    def mixes(self) -> pl.DataFrame | None:
+        return self.meters if self.model.by == "day" else None
+
+    @property
+    def k(self) -> int:
+        return len(self.model.names)
+
+    @property
+    def placed_meters(self) -> int:
+        return self.meters["segment"].count()
+
+    def count(self, where: pl.Expr | bool = True) -> int:
+        """How many placed meters, or days, meet a condition on `counts`."""
+        return int(self.counts.filter(where)["rows"].sum())
+
+    def tables(self) -> Mapping[str, Table]:
+        tables = {"segments": self.rows, "profiles": self.profiles, "findings": self.findings, "mixes": self.mixes}
+        tables["attributes"] = self.attributes.table if self.attributes else None
+        return {name: table for name, table in tables.items() if table is not None}
+
+    def files(self) -> Mapping[str, ModelFile]:
+        return {FILE_NAME: self.model.to_file()}
+
+    def figures(self) -> Mapping[str, Any]:
+        peak = self.peak
+        return {
+            "k": self.k,
+            "method": self.model.method,
+            "by": self.model.by,
+            "features": self.model.placer.space.kind,
+            "meters": self.meters.height,
+            "meters_placed": self.placed_meters,
+            "first_day": self.first_day,
+            "last_day": self.last_day,
+            "model_months": self.model.placer.months,
+            "segments": self.overview,
+            "size_edges_kwh_per_day": self.model.placer.size_edges_kwh,
+            "system_peak": {"start": peak.hour.start, "kw": peak.hour.kw, "large_meters": peak.large_meters},
+            "between": self.count(pl.col("between").is_not_null()),
+            "unlike_any": self.count(pl.col("unlike_any")),
+            "other_season": self.count(pl.col("other_season")),
+            "moved_by_chance": self.chance_moves,
+            "cleaning": self.cleaning.figures(),
+        }
+
+    def brief(self) -> pl.DataFrame:
+        return self.overview.select(
+            "segment",
+            "name",
+            pl.col("members").alias("days" if self.model.by == "day" else "meters"),
+            pl.col("median_kwh_per_day").round(1).alias("kwh_per_day"),
+            (100 * pl.col("energy_share")).round(1).alias("energy_%"),
+            (100 * pl.col("peak_share")).round(1).alias("peak_%"),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Segmentation(Assignment):
+    """Segments that were fitted to the meters that they hold."""
+
+    command: ClassVar[str] = "segment"
+    search: Search
+    moves: pl.DataFrame | None
+    changes: Changes | None
+
+    def tables(self) -> Mapping[str, Table]:
+        return {**super().tables(), **({} if self.moves is None else {"moves": self.moves})}
+
+    def figures(self) -> Mapping[str, Any]:
+        figures = {**super().figures(), "agreement": self.model.agreement, "trials": self.search.trials}
+        figures["fitted_rows"] = self.search.fitted_rows
+        if self.search.comparison is not None:
+            figures["comparison"] = self.search.comparison
+        if self.changes:
+            shown = ("compared", "moved", "moved_share", "absent", "new", "gone", "flows")
+            figures["changes"] = {name: getattr(self.changes, name) for name in shown}
+        return figures

@@ -1,0 +1,100 @@
+"""The one pass over the readings. It keeps them as hourly curves, and learns what later passes must know first."""
+
+import math
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from meterlens.analyses.segments.model import profiles_by
+from meterlens.analyses.segments.peak import PeakHour, highest_hour, system_load
+from meterlens.files.batches import Batches
+from meterlens.meters.curves import DayCurves, MeterData
+from meterlens.meters.hourly import DayChoice, HourlyDays, hourly_days
+from meterlens.meters.profiles import Profiles
+from meterlens.meters.summary import CleaningSummary
+from meterlens.problems import InputError
+from meterlens.runtime.draws import id_draws
+
+SAMPLE_ROWS = 20_000
+MIN_DAYS = 7
+
+
+@dataclass(frozen=True)
+class Survey:
+    batches: Batches[HourlyDays]
+    cleaning: CleaningSummary
+    whole_days: pl.Series  # of each meter that has any
+    first_day: date
+    last_day: date
+    peak: PeakHour
+
+    @property
+    def min_days(self) -> int:
+        """A week, or half the usual history where that is shorter."""
+        return min(MIN_DAYS, math.ceil(np.median(self.whole_days.to_numpy()) / 2))
+
+    def sample(self, by: str, min_days: int, seed: int) -> Profiles:
+        """Every usable row, or about SAMPLE_ROWS of them."""
+        rows = int(self.whole_days.sum()) if by == "day" else int((self.whole_days >= min_days).sum())
+        drawn = self.batches.map(partial(_drawn, by, min_days, SAMPLE_ROWS / max(rows, 1), seed))
+        sample = Profiles.joined(drawn.collect("Building shapes"))
+        if not len(sample.kw):
+            raise InputError(
+                "No meter has a daily shape: each reads only zeros, is stuck at one value or has too few whole days. "
+                "`meterlens clean` lists what is wrong with each."
+            )
+        return sample
+
+
+@dataclass(frozen=True)
+class _Overview:
+    cleaning: CleaningSummary
+    whole_days: pl.Series
+    load: pl.DataFrame
+
+
+def surveyed(data: MeterData, choice: DayChoice, command: str) -> Survey:
+    kept = data.batches.map(partial(_read, choice)).keep("Cleaning")
+    parts = kept.map(_overview).collect()
+    cleaning = CleaningSummary.merged([part.cleaning for part in parts]).with_files(data)
+    cleaning.require_hourly(command)
+    whole_days = pl.concat(part.whole_days for part in parts)
+    if whole_days.is_empty():
+        raise InputError(_no_days_message(cleaning, choice))
+    load = pl.concat(part.load for part in parts)
+    first_day, last_day = load.select(first=pl.min("date"), last=pl.max("date")).row(0)
+    return Survey(kept.map(_hourly), cleaning, whole_days, first_day, last_day, highest_hour(load))
+
+
+def _read(choice: DayChoice, curves: DayCurves) -> tuple[HourlyDays, CleaningSummary]:
+    return hourly_days(curves, choice), CleaningSummary.of(curves)
+
+
+def _hourly(read: tuple[HourlyDays, CleaningSummary]) -> HourlyDays:
+    return read[0]
+
+
+def _overview(read: tuple[HourlyDays, CleaningSummary]) -> _Overview:
+    hourly, cleaning = read
+    whole_days = hourly.days_per_meter(hourly.whole)
+    return _Overview(cleaning, pl.Series(whole_days[whole_days > 0]), system_load(hourly))
+
+
+def _drawn(by: str, min_days: int, share: float, seed: int, hourly: HourlyDays) -> Profiles:
+    profiles = profiles_by(by, min_days, hourly)
+    day = profiles.table["date"].to_physical().fill_null(0).to_numpy()
+    return profiles.take(profiles.usable & (id_draws(profiles.table["meter_id"], seed, day) < share))
+
+
+def _no_days_message(cleaning: CleaningSummary, choice: DayChoice) -> str:
+    if choice == DayChoice() or cleaning.days.is_empty():
+        return "No meter has a whole day of readings, and a daily shape needs one. `meterlens clean` lists the gaps."
+    given = {"--days": choice.days != "all", "--from": choice.first, "--to": choice.last, "--months": choice.months}
+    options = " and ".join(option for option, value in given.items() if value)
+    return (
+        f"No meter has a whole day of readings among the days chosen by {options}. "
+        f"The readings run from {cleaning.days['date'][0]} to {cleaning.days['date'][-1]}."
+    )

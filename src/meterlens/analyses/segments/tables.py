@@ -1,0 +1,105 @@
+"""Placed rows as the tables that users get."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from meterlens.analyses.segments.naming import Name
+from meterlens.analyses.segments.placer import SIZES
+from meterlens.analyses.segments.placing import Placed
+from meterlens.messages import english
+from meterlens.problems import Finding
+
+DAY_SCHEMA = pl.Schema(
+    {
+        "meter_id": pl.String,
+        "date": pl.Date,
+        "segment": pl.Int64,
+        "name": pl.String,
+        "membership": pl.Float64,
+        "kwh_per_day": pl.Float64,
+        "peak_kw": pl.Float64,
+        "size": pl.String,
+        "solar": pl.Boolean,
+        "between": pl.Int64,
+        "unlike_any": pl.Boolean,
+        "other_season": pl.Boolean,
+        "reason": pl.String,
+    }
+)
+
+
+@dataclass(frozen=True)
+class Tabler:
+    """Functions of one batch that give clusters their segment numbers and names."""
+
+    by: str
+    names: Mapping[int, Name]  # by number, in the order of the clusters
+
+    def number(self, cluster: str) -> pl.Expr:
+        return pl.col(cluster).replace_strict(dict(enumerate(self.names)), default=None, return_dtype=pl.Int64)
+
+    def name(self, number: pl.Expr) -> pl.Expr:
+        said = {number: name.said() for number, name in self.names.items()}
+        return number.replace_strict(said, default=None, return_dtype=pl.String)
+
+    def segments(self, placed: Placed) -> pl.DataFrame:
+        """The rows of segments.csv."""
+        rows = placed.rows
+        table = rows.select(
+            "meter_id",
+            "date",
+            segment=self.number("cluster"),
+            name=self.name(self.number("cluster")),
+            membership=pl.col("membership").round(4),
+            kwh_per_day=pl.col("kwh_per_day").round(4),
+            peak_kw=pl.col("peak_kw").round(4),
+            size=pl.col("size").replace_strict(dict(enumerate(SIZES)), default=None, return_dtype=pl.String),
+            days="days",
+            solar="solar",
+            between=self.number("between"),
+            unlike_any="unlike_any",
+            other_season="other_season",
+            reason=_worded(rows["unfit"]),
+        )
+        return table.drop("days" if self.by == "day" else "date")
+
+    def meters(self, placed: Placed) -> pl.DataFrame:
+        """A row per meter: that of segments.csv, or with days grouped, its mix of shapes."""
+        return self._mixes(placed.rows) if self.by == "day" else self.segments(placed)
+
+    def _mixes(self, rows: pl.DataFrame) -> pl.DataFrame:
+        numbers, segment = sorted(self.names), self.number("cluster")
+        counts = rows.group_by("meter_id", maintain_order=True).agg(
+            *((segment == number).sum().alias(f"share_{number}") for number in numbers), unfit=pl.first("unfit")
+        )
+        per_shape = counts.drop("meter_id", "unfit").to_numpy()
+        days = per_shape.sum(axis=1, dtype=np.int64)
+        shares = per_shape / np.where(days, days, np.nan)[:, None]
+        bits = (shares * np.log2(1 / np.where(shares > 0, shares, 1))).sum(axis=1)
+        commonest = pl.when(pl.col("days") > 0).then(pl.Series(np.array(numbers)[per_shape.argmax(axis=1)]))
+        return (
+            counts.select("meter_id", days=days)
+            .select("meter_id", segment=commonest, name=self.name(commonest), days="days", entropy=bits)
+            .hstack(pl.DataFrame(shares, counts.columns[1:-1], orient="row"))
+            .with_columns(
+                pl.col(pl.Float64).fill_nan(None).round(4),
+                reason=pl.when(pl.col("days") == 0).then(_worded(counts["unfit"])),
+            )
+        )
+
+
+def _worded(codes: pl.Series) -> pl.Series:
+    wording = {code: english.finding(code) for code in codes.drop_nulls().unique()}
+    return codes.replace_strict(wording, default=None, return_dtype=pl.String)
+
+
+def row_findings(placed: Placed) -> list[Finding]:
+    """Cleaning has already reported the codes of its own area."""
+    own = pl.col("unfit").str.starts_with("segments.")
+    flags = [pl.when(flag).then(pl.lit(f"segments.{flag}")).alias(flag) for flag in ("unlike_any", "other_season")]
+    coded = placed.rows.select("meter_id", pl.when(own).then("unfit"), *flags).unpivot(index="meter_id")
+    counted = coded.drop_nulls("value").group_by("meter_id", "value").len()
+    return [Finding(meter_id, code, count) for meter_id, code, count in counted.iter_rows()]

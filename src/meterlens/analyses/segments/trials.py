@@ -1,0 +1,125 @@
+"""Trying each number of segments, and choosing one by how well its grouping repeats."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from meterlens.analyses.segments.methods import Fit, fits
+from meterlens.learn.clustering.arrays import Labels, Rows, sample_positions
+from meterlens.learn.clustering.measures import adjusted_rand, cluster_means, contingency, silhouette, xie_beni
+from meterlens.meters.features import FeatureSpace, has_shape
+from meterlens.meters.profiles import Profiles
+from meterlens.runtime import progress
+
+REPEATABLE = 0.6  # the agreement (adjusted Rand index) between the groupings of two halves of the days
+# Cutting one true group in two costs little agreement, so each segment must also recur by itself. Two chance cuts
+# of a group share a third of their members.
+RECURS = 0.45
+_HALF_ROWS = 4000
+_SMALLEST_GAP = 0.05  # between two segments' mean features, over the spread of all rows
+
+
+@dataclass(frozen=True)
+class Halves:
+    """Features from two halves of the days. `paired` means that row i of both is one meter."""
+
+    odd: Rows
+    even: Rows
+    paired: bool
+
+    @classmethod
+    def of(cls, sample: Profiles, space: FeatureSpace, by: str, seed: int) -> "Halves":
+        odd, even, paired = has_shape(sample.odd_kw), has_shape(sample.even_kw), by == "customer"
+
+        def rows(kw: np.ndarray, known: np.ndarray) -> Rows:
+            return space.rows(kw[known][sample_positions(known.sum(), _HALF_ROWS, np.random.default_rng(seed))])
+
+        if paired:
+            odd = even = odd & even
+        return cls(rows(sample.odd_kw, odd), rows(sample.even_kw, even), paired)
+
+    def groupings(self, method: str, ks: Sequence[int], seed: int) -> dict[int, tuple[Labels, Labels]]:
+        """Fit each half alone. Days lie in only one half, so both fits then place all of them."""
+        possible = [k for k in ks if k <= min(len(self.odd), len(self.even))]
+        if not possible:
+            return {}
+        judged = (self.odd, self.even) if self.paired else (np.concatenate([self.odd, self.even]),) * 2
+        odd_fits, even_fits = fits(method, self.odd, possible, seed + 1), fits(method, self.even, possible, seed + 2)
+        return {
+            k: (odd.partition.labels(judged[0]), even.partition.labels(judged[1]))
+            for k, odd, even in zip(possible, odd_fits, even_fits, strict=True)
+        }
+
+
+@dataclass(frozen=True)
+class Trial:
+    k: int
+    fit: Fit
+    labels: Labels
+    smallest: int  # members
+    distinct: bool  # no segment is empty, and no two are alike
+    agreement: float  # NaN when the days cannot be halved
+    weakest: float  # the Jaccard overlap between the halves of the segment that recurs least
+    silhouette: float
+    xie_beni: float
+
+    @property
+    def sound(self) -> bool:
+        return self.distinct and self.smallest > 1 and self.agreement >= REPEATABLE and self.weakest >= RECURS
+
+
+def run_trials(method: str, rows: Rows, halves: Halves, ks: Sequence[int], seed: int) -> list[Trial]:
+    with progress.task("Grouping", 3) as advance:
+        whole = fits(method, rows, ks, seed)
+        advance(1)
+        groupings = halves.groupings(method, ks, seed)
+        advance(2)
+    return [_trial(k, fit, rows, groupings.get(k), seed) for k, fit in zip(ks, whole, strict=True)]
+
+
+def _trial(k: int, fit: Fit, rows: Rows, groupings: tuple[Labels, Labels] | None, seed: int) -> Trial:
+    labels = fit.partition.labels(rows)
+    smallest = int(np.bincount(labels, minlength=k).min())
+    return Trial(
+        k=k,
+        fit=fit,
+        labels=labels,
+        smallest=smallest,
+        distinct=smallest > 0 and not fit.merged and _stand_apart(rows, labels, k),
+        agreement=adjusted_rand(*groupings) if groupings else np.nan,
+        weakest=_weakest_overlap(*groupings) if groupings else np.nan,
+        silhouette=silhouette(rows, labels, seed, sample=1000),
+        xie_beni=xie_beni(rows, labels),
+    )
+
+
+def _stand_apart(rows: Rows, labels: Labels, k: int) -> bool:
+    means = cluster_means(rows, labels, k)
+    gaps = np.linalg.norm(means[:, None] - means, axis=2)[np.triu_indices(k, 1)]
+    return bool(gaps.min() > _SMALLEST_GAP * np.sqrt(rows.var(axis=0, dtype=np.float64).sum()))
+
+
+def _weakest_overlap(odd: Labels, even: Labels) -> float:
+    both = contingency(odd, even)
+    overlap = both / np.maximum(both.sum(axis=0) + both.sum(axis=1)[:, None] - both, 1)
+    return float(min(overlap.max(axis=0).min(), overlap.max(axis=1).min()))
+
+
+def best_trial(trials: Sequence[Trial]) -> Trial:
+    """The largest sound k. Failing that the most repeatable, or with a single day the best separated."""
+    if sound := [trial for trial in trials if trial.sound]:
+        return max(sound, key=lambda trial: trial.k)
+
+    def merit(trial: Trial) -> tuple[float, ...]:
+        measures = np.nan_to_num([trial.agreement, trial.silhouette], nan=-1)
+        return trial.distinct, min(trial.smallest, 2), *measures
+
+    return max(trials, key=merit)
+
+
+def trials_table(trials: Sequence[Trial], chosen: Trial) -> pl.DataFrame:
+    columns = ("k", "agreement", "weakest", "silhouette", "xie_beni", "smallest", "distinct", "sound")
+    table = pl.DataFrame({name: [getattr(trial, name) for trial in trials] for name in columns})
+    return table.with_columns(pl.col(pl.Float64).fill_nan(None).round(4), chosen=pl.col("k") == chosen.k).sort("k")

@@ -1,0 +1,68 @@
+"""The numbers that stand for a daily curve when curves are grouped."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.meters.hourly import HOURS
+from meterlens.meters.profiles import Curves
+
+KINDS = ("shape", "shape-level")
+PEAK_HOURS = (9, 10, 18, 19, 20)
+VALLEY_HOURS = (0, 1, 2, 3, 4, 5)
+LEVEL_COLUMNS = ("mean_kw", "max_kw", "load_factor", "peak_to_valley", "peak_share", "flat_share", "valley_share")
+# One runaway meter would otherwise lie so far out that it takes a segment for itself.
+WALL_Z = 4.0
+_NEAR_CONSTANT = 1e-3  # a standard deviation, relative to the column's mean size
+
+
+def has_shape(kw: Curves) -> NDArray[np.bool_]:
+    return kw.sum(axis=1) > 0
+
+
+def hourly_shares(kw: Curves) -> NDArray[np.float64]:
+    """Each hour's share of the day's energy."""
+    return kw / kw.sum(axis=1, keepdims=True, dtype=np.float64)
+
+
+def level_features(kw: Curves, peak_hours: tuple[int, ...], valley_hours: tuple[int, ...]) -> NDArray[np.float64]:
+    """The 31 published features: the curve over its maximum, then LEVEL_COLUMNS."""
+    curve = kw.astype(np.float64)
+    mean, highest, lowest = curve.mean(axis=1), curve.max(axis=1), curve.min(axis=1)
+    flat_hours = [hour for hour in range(HOURS) if hour not in peak_hours + valley_hours]
+    shares = hourly_shares(kw)
+    periods = (shares[:, list(hours)].sum(axis=1) for hours in (peak_hours, flat_hours, valley_hours))
+    return np.column_stack([curve / highest[:, None], mean, highest, mean / highest, 1 - lowest / highest, *periods])
+
+
+@dataclass(frozen=True)
+class FeatureSpace:
+    """Turns curves into rows to cluster. For shape-level, `fitted` first learns the z-scores."""
+
+    kind: str = "shape"
+    peak_hours: tuple[int, ...] = PEAK_HOURS
+    valley_hours: tuple[int, ...] = VALLEY_HOURS
+    columns: tuple[int, ...] = tuple(range(HOURS))  # the features in use; those under 24 are hours
+    mean: tuple[float, ...] = ()
+    deviation: tuple[float, ...] = ()
+
+    def fitted(self, kw: Curves) -> "FeatureSpace":
+        if self.kind == "shape":
+            return self
+        raw = level_features(kw, self.peak_hours, self.valley_hours)
+        mean, deviation = raw.mean(axis=0), raw.std(axis=0)
+        columns = np.flatnonzero(deviation > _NEAR_CONSTANT * np.abs(mean))
+        return replace(
+            self,
+            columns=tuple(columns.tolist()),
+            mean=tuple(mean[columns].tolist()),
+            deviation=tuple(deviation[columns].tolist()),
+        )
+
+    def rows(self, kw: Curves) -> NDArray[np.float32]:
+        if self.kind == "shape":
+            # The root keeps a few tall hours from deciding every distance.
+            return np.sqrt(hourly_shares(kw)).astype(np.float32)
+        raw = level_features(kw, self.peak_hours, self.valley_hours)[:, list(self.columns)]
+        return np.ascontiguousarray(((raw - self.mean) / self.deviation).clip(-WALL_Z, WALL_Z), np.float32)

@@ -1,0 +1,114 @@
+"""Day curves on the hourly grid that meters of any interval share."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.meters.curves import DayCurves, Quality
+from meterlens.runtime.kernels import kernel
+
+HOURS = 24
+DAY_TYPES = ("all", "weekday", "weekend")
+_NO_SUCH_TIME = int(Quality.NO_SUCH_TIME)
+
+
+def is_weekend(day: NDArray[np.int32]) -> NDArray[np.bool_]:
+    return (day + 3) % 7 >= 5  # 1970-01-01 was a Thursday
+
+
+def month_of(day: NDArray[np.int32]) -> NDArray[np.int64]:
+    """From 1 to 12."""
+    return day.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12 + 1
+
+
+@dataclass(frozen=True)
+class DayChoice:
+    """The days that count."""
+
+    days: str = "all"  # of DAY_TYPES
+    first: date | None = None
+    last: date | None = None
+    months: tuple[int, ...] = ()
+
+    def covers(self, day: NDArray[np.int32]) -> NDArray[np.bool_]:
+        chosen = np.ones(len(day), bool) if self.days == "all" else is_weekend(day) == (self.days == "weekend")
+        if self.first:
+            chosen &= day.astype("datetime64[D]") >= np.datetime64(self.first)
+        if self.last:
+            chosen &= day.astype("datetime64[D]") <= np.datetime64(self.last)
+        if self.months:
+            chosen &= np.isin(month_of(day), self.months)
+        return chosen
+
+
+@dataclass(frozen=True)
+class HourlyDays:
+    """The chosen days of some whole meters: a row per meter and day, sorted by meter and date."""
+
+    meter_ids: tuple[str, ...]
+    unusable: tuple[str | None, ...]  # per meter, the code of the finding that rules it out
+    meter: NDArray[np.int64]  # per row, a position in meter_ids
+    day: NDArray[np.int32]
+    kw: NDArray[np.float32]  # rows × 24; NaN in an hour with a missing reading
+    kwh: NDArray[np.float64]  # NaN unless the day is whole
+    lowest_kw: NDArray[np.float64]  # these two at the meter's own interval
+    peak_kw: NDArray[np.float64]
+    exports: NDArray[np.bool_]
+
+    @property
+    def whole(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.kwh)
+
+    def days_per_meter(self, counted: NDArray[np.bool_]) -> NDArray[np.int64]:
+        return np.bincount(self.meter[counted], minlength=len(self.meter_ids))
+
+
+def hourly_days(curves: DayCurves, choice: DayChoice) -> HourlyDays:
+    rows = np.flatnonzero(choice.covers(curves.day) & curves.has_hours)
+    kw = np.empty((len(rows), HOURS), np.float32)
+    kwh, lowest_kw, peak_kw = np.empty((3, len(rows)))
+    _fold(np.ascontiguousarray(curves.kwh), np.ascontiguousarray(curves.quality), rows, kw, kwh, lowest_kw, peak_kw)
+    # The autumn's second pass is energy of that day, but the shape follows the wall clock.
+    kwh += np.bincount(curves.repeated.row, np.nan_to_num(curves.repeated.kwh), len(curves.day))[rows]
+    coarse = curves.coarse_days()[rows]
+    kw[coarse], kwh[coarse] = np.nan, np.nan
+    exported = curves.kwh_exported
+    return HourlyDays(
+        meter_ids=curves.meter_ids,
+        unusable=tuple(map(curves.unusable().get, curves.meter_ids)),
+        meter=curves.meter_of_row[rows],
+        day=curves.day[rows],
+        kw=kw,
+        kwh=kwh,
+        lowest_kw=lowest_kw,
+        peak_kw=peak_kw,
+        exports=np.zeros(len(rows), bool) if exported is None else (exported > 0).any(axis=1)[rows],
+    )
+
+
+@kernel
+def _fold(
+    slot_kwh: NDArray[np.float64],
+    quality: NDArray[np.uint8],
+    rows: NDArray[np.int64],
+    kw: NDArray[np.float32],
+    kwh: NDArray[np.float64],
+    lowest_kw: NDArray[np.float64],
+    peak_kw: NDArray[np.float64],
+) -> None:
+    """Sum each day's slots into hours. The hour skipped in spring holds no energy, but borrows its neighbour's load."""
+    per_hour = slot_kwh.shape[1] // HOURS
+    for place, row in enumerate(rows):
+        day_kwh, lowest, highest, last = 0.0, np.inf, 0.0, 0.0
+        for hour in range(HOURS):
+            hour_kwh = 0.0
+            for slot in range(hour * per_hour, (hour + 1) * per_hour):
+                if quality[row, slot] != _NO_SUCH_TIME:
+                    last = slot_kwh[row, slot]
+                    day_kwh += last
+                    lowest, highest = min(lowest, last), max(highest, last)
+                hour_kwh += last
+            kw[place, hour] = hour_kwh
+        kwh[place], lowest_kw[place], peak_kw[place] = day_kwh, lowest * per_hour, highest * per_hour

@@ -1,0 +1,30 @@
+"""The report of `assign`."""
+
+import polars as pl
+
+from meterlens.analyses.segments.result import Assignment
+from meterlens.messages import Say
+from meterlens.report.cleaning import cleaning_section
+from meterlens.report.formats import percent
+from meterlens.report.page import Page
+from meterlens.report.segments.body import describing_sections
+from meterlens.report.segments.opening import page
+from meterlens.report.segments.shapes import glance_section
+from meterlens.report.segments.trust import trust_section
+from meterlens.report.segments.wording import Words
+
+
+def build(result: Assignment, say: Say) -> Page:
+    words = Words(say, result.model)
+    familiar = 1 - result.count(pl.col("unlike_any")) / result.count()
+    lead = [
+        words("lead.assigned", counted=words.counted(result.count()), k=result.k),
+        words("lead.familiar", share=percent(familiar)),
+    ]
+    sections = [
+        glance_section(result, words),
+        *describing_sections(result, words),
+        trust_section(result, words, []),
+        cleaning_section(result.cleaning, say),
+    ]
+    return page(result, words, lead, [], sections)

@@ -1,0 +1,48 @@
+"""The report of `segment`."""
+
+from collections.abc import Iterator
+
+from meterlens.analyses.segments.result import Segmentation
+from meterlens.analyses.segments.trials import REPEATABLE
+from meterlens.messages import Say
+from meterlens.report.cleaning import cleaning_section
+from meterlens.report.formats import number
+from meterlens.report.page import Page
+from meterlens.report.segments.body import describing_sections
+from meterlens.report.segments.changes import changes_section, moves_sentence
+from meterlens.report.segments.method import method_section
+from meterlens.report.segments.opening import page
+from meterlens.report.segments.shapes import glance_section
+from meterlens.report.segments.trust import SOFT_SILHOUETTE, search_points, trust_section
+from meterlens.report.segments.wording import Words
+
+
+def build(result: Segmentation, say: Say) -> Page:
+    words = Words(say, result.model)
+    found = words.by_unit(
+        "lead.found", counted=words.counted(result.count()), meters=number(result.placed_meters), k=result.k
+    )
+    last = moves_sentence(result, result.changes, words) if result.changes else words(f"lead.{_verdict(result)}")
+    sections = [
+        glance_section(result, words),
+        changes_section(result, words),
+        *describing_sections(result, words),
+        trust_section(result, words, search_points(result.search, words)),
+        cleaning_section(result.cleaning, say),
+        method_section(result, words),
+    ]
+    return page(result, words, [found, last], list(_cautions(result, words)), sections)
+
+
+def _verdict(result: Segmentation) -> str:
+    chosen = result.search.chosen
+    if chosen["agreement"] is None:
+        return "untested"
+    if chosen["agreement"] < REPEATABLE:
+        return "unstable"
+    return "soft" if (chosen["silhouette"] or 0) < SOFT_SILHOUETTE else "clear"
+
+
+def _cautions(result: Segmentation, words: Words) -> Iterator[str]:
+    if not result.search.chosen["distinct"]:
+        yield words("caution.alike")

@@ -1,0 +1,50 @@
+"""With --previous: who moved where, and which segments are new or gone."""
+
+from meterlens.analyses.segments.continuity import Changes
+from meterlens.analyses.segments.result import Segmentation
+from meterlens.report.charts import segment_colour
+from meterlens.report.formats import number, percent
+from meterlens.report.page import Block, Bullets, Cell, Section, Table
+from meterlens.report.segments.opening import months_in_words
+from meterlens.report.segments.wording import Words
+
+
+def moves_sentence(result: Segmentation, changes: Changes, words: Words) -> str:
+    if changes.moved_share is None:
+        return words("changes.no_overlap")
+    key = "changes.moved" if result.chance_moves is None else "changes.moved_beside_chance"
+    return words(
+        key, share=percent(changes.moved_share), compared=number(changes.compared), chance=percent(result.chance_moves)
+    )
+
+
+def changes_section(result: Segmentation, words: Words) -> Section:
+    changes = result.changes
+    if changes is None:
+        return Section("", [])
+    previous, say = changes.previous, words.say
+    points = [moves_sentence(result, changes, words)]
+    if changes.new:
+        points.append(words("changes.new", segments=say.listed([words.label(segment) for segment in changes.new])))
+    if changes.gone:
+        points.append(words("changes.gone", segments=say.listed([previous.label(gone, say) for gone in changes.gone])))
+    if not changes.new and not changes.gone:
+        points.append(words("changes.all_persist"))
+    if changes.absent:
+        points.append(words("changes.absent", count=changes.absent, shown=number(changes.absent)))
+    if previous.placer.months != result.model.placer.months:
+        then, now = (months_in_words(model.placer.months, words) for model in (previous, result.model))
+        points.append(words("changes.months", then=then, now=now))
+    blocks: list[Block] = [Bullets(points), _flows(changes, result.model.numbers, words)]
+    return Section(words("changes.title"), blocks)
+
+
+def _flows(changes: Changes, numbers: tuple[int, ...], words: Words) -> Table:
+    meters = {(then, now): count for then, now, count in changes.flows.iter_rows()}
+    rows = []
+    for then in (*changes.previous.numbers, None):
+        counts = [meters.get((then, now), 0) for now in (*numbers, None)]
+        cells = [Cell(number(count or None), shade=count / max(sum(counts), 1)) for count in counts]
+        rows.append([Cell(changes.previous.label(then, words.say), segment_colour(then)), *cells])
+    headers = [words("changes.then"), *(words("changes.now", segment=now) for now in numbers), words.label(None)]
+    return Table(headers, rows, words("changes.flows"), words("changes.flows_caption"))

@@ -1,0 +1,80 @@
+"""The top of the page: the answer, its main figures and its cautions."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from meterlens.analyses.segments.result import Assignment
+from meterlens.report.cleaning import cleaning_cautions
+from meterlens.report.formats import number, percent, power
+from meterlens.report.page import Headline, Page, Section
+from meterlens.report.segments.wording import Words
+
+SHORT_HISTORY_DAYS = 14
+_WORTH_A_CAUTION = 0.1  # the share of members that are flagged
+_OUTSIZED = 10  # times the mean meter's part in the peak
+
+
+def page(
+    result: Assignment, words: Words, lead: Sequence[str], cautions: Sequence[str], sections: Sequence[Section]
+) -> Page:
+    """`lead` is the sentences that open and close the answer."""
+    first, *rest = lead
+    days = words(f"chosen_days.{result.model.days}")
+    subtitle = words(
+        "subtitle", meters=number(result.meters.height), first=result.first_day, last=result.last_day, days=days
+    )
+    return Page(
+        title=words.by_unit(f"title.{result.command}"),
+        subtitle=subtitle,
+        lead=[first, _who_matters(result, words), *rest],
+        headlines=list(_headlines(result, words)),
+        cautions=[*cautions, *_cautions(result, words), *cleaning_cautions(result.cleaning, words.say)],
+        sections=sections,
+    )
+
+
+def _who_matters(result: Assignment, words: Words) -> str:
+    largest, heaviest = (
+        result.overview.row(result.overview[by].arg_max(), named=True) for by in ("share", "peak_share")
+    )
+    return words(
+        "lead.one_matters" if largest == heaviest else "lead.two_matter",
+        largest=words.quoted(largest["segment"]),
+        share=percent(largest["share"]),
+        energy=percent(largest["energy_share"]),
+        heaviest=words.quoted(heaviest["segment"]),
+        peak=percent(heaviest["peak_share"]),
+        hour=result.peak.hour.hour,
+    )
+
+
+def _headlines(result: Assignment, words: Words) -> Iterator[Headline]:
+    yield Headline(number(result.k), words.by_unit("headline.segments"))
+    yield Headline(number(result.placed_meters), words("headline.placed", meters=number(result.meters.height)))
+    yield Headline(power(result.peak.hour.kw), words("headline.peak", when=f"{result.peak.hour.start:%Y-%m-%d %H:%M}"))
+    if result.chance_moves is not None:
+        yield Headline(percent(1 - result.chance_moves), words("headline.stay"))
+
+
+def _cautions(result: Assignment, words: Words) -> Iterator[str]:
+    for meter, segment, _, share in result.peak.large_meters.head(3).iter_rows():
+        if share * result.meters.height > _OUTSIZED:
+            yield words("caution.large_meter", meter=meter, share=percent(share), segment=words.label(segment))
+    for flag in ("unlike_any", "other_season"):
+        count = result.count(pl.col(flag))
+        if count > _WORTH_A_CAUTION * result.count():
+            months = months_in_words(result.model.placer.months, words)
+            yield words(
+                f"caution.{flag}", counted=words.counted(count), share=percent(count / result.count()), months=months
+            )
+    if result.placed_meters < (1 - _WORTH_A_CAUTION) * result.meters.height:
+        yield words("caution.unplaced", share=percent(1 - result.placed_meters / result.meters.height))
+    if (days := (result.last_day - result.first_day).days + 1) < SHORT_HISTORY_DAYS:
+        yield words("caution.short", count=days)
+
+
+def months_in_words(months: Sequence[int], words: Words) -> str:
+    if len(months) == 12:
+        return words("all_year")
+    return words.say.listed([words.say(f"common.month.{month}") for month in months])

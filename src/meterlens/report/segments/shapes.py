@@ -1,0 +1,121 @@
+"""The segments side by side, and then each one's day."""
+
+import numpy as np
+import polars as pl
+
+from meterlens.analyses.segments.result import Assignment
+from meterlens.learn.subspace.partition import SubspacePartition
+from meterlens.meters.features import LEVEL_COLUMNS
+from meterlens.meters.hourly import HOURS
+from meterlens.report.charts import INK, Axis, Series, chart, heatmap, segment_colour
+from meterlens.report.formats import number, percent
+from meterlens.report.page import Card, Chart, Grid, Section, Table, Text
+from meterlens.report.segments.wording import Words
+
+MID_HOURS = np.arange(HOURS) + 0.5
+
+
+def _profile(result: Assignment, segment: int, day_type: str) -> pl.DataFrame:
+    return result.profiles.filter(segment=segment, day_type=day_type)
+
+
+def _filled(result: Assignment) -> pl.DataFrame:
+    return result.overview.filter(pl.col("segment").is_in(result.profiles["segment"].implode()))
+
+
+def glance_section(result: Assignment, words: Words) -> Section:
+    shapes = [
+        Series(words.label(segment), MID_HOURS, _profile(result, segment, "all")["share"], segment_colour(segment))
+        for segment in _filled(result)["segment"]
+    ]
+    y = Axis(words("axis.share_of_day"), "percent", from_zero=True)
+    picture = chart(words("glance.shapes"), shapes, words.time_axis, y, caption=words("glance.caption"), height_px=400)
+    return Section(words.by_unit("glance.title"), [picture, _overview(result, words)])
+
+
+def _overview(result: Assignment, words: Words) -> Table:
+    shares = ["share", "energy_share", "peak_share"]
+    if result.count(pl.col("solar")):
+        shares.append("solar_share")
+    rows = [
+        [
+            words.cell(row["segment"]),
+            row["members"],
+            row["median_kwh_per_day"],
+            *(percent(row[name]) for name in shares),
+        ]
+        for row in result.overview.iter_rows(named=True)
+    ]
+    headers = [*words.headers("segment"), words.by_unit("column.members"), *words.headers("typical_kwh", *shares)]
+    return Table(headers, rows, caption=words("glance.table_caption"))
+
+
+def cards_section(result: Assignment, words: Words) -> Section:
+    cards = [_card(result, row, words) for row in _filled(result).iter_rows(named=True)]
+    return Section(words("cards.title"), [Text(words("cards.how_to_read")), Grid(cards)])
+
+
+def _card(result: Assignment, row: dict, words: Words) -> Card:
+    segment = row["segment"]
+    shares = _profile(result, segment, "all")["share"].to_numpy()
+    sentences = [
+        words(
+            "cards.size",
+            counted=words.counted(row["members"]),
+            share=percent(row["share"]),
+            kwh=number(row["median_kwh_per_day"]),
+        ),
+        words(
+            "cards.timing",
+            hour=int(shares.argmax()),
+            night=percent(shares[22:].sum() + shares[:6].sum(), 0),
+            evening=percent(shares[17:21].sum(), 0),
+        ),
+    ]
+    if row["solar_share"]:
+        sentences.append(words("cards.solar", share=percent(row["solar_share"])))
+    text = Text(words.say("common.sentence_gap").join(sentences))
+    return Card(words.label(segment), [text, _day_chart(result, segment, words)], segment_colour(segment))
+
+
+def _day_chart(result: Assignment, segment: int, words: Words) -> Chart:
+    weekday, weekend = (_profile(result, segment, day_type) for day_type in ("weekday", "weekend"))
+    series = []
+    if weekday.height:
+        band = weekday["p25_kw"], weekday["p75_kw"]
+        series.append(Series(words("weekday"), MID_HOURS, weekday["median_kw"], segment_colour(segment), band=band))
+    if weekend.height and series:
+        series.append(Series(words("weekend"), MID_HOURS, weekend["median_kw"], INK, "dashed"))
+    elif weekend.height:
+        band = weekend["p25_kw"], weekend["p75_kw"]
+        series.append(
+            Series(words("weekend"), MID_HOURS, weekend["median_kw"], segment_colour(segment), "dashed", band)
+        )
+    return chart("", series, Axis(kind="hours"), Axis("kW", from_zero=True), height_px=230)
+
+
+def defining_hours_section(result: Assignment, words: Words) -> Section:
+    model, partition = result.model, result.model.placer.partition
+    if not isinstance(partition, SubspacePartition):
+        return Section("", [])
+    weights = dict(zip(model.names, partition.weights, strict=True))
+    columns = [
+        f"{column:02}:00" if column < HOURS else words(f"feature.{LEVEL_COLUMNS[column - HOURS]}")
+        for column in model.placer.space.columns
+    ]
+    picture = heatmap(
+        "",
+        columns,
+        [words.label(segment) for segment in model.numbers],
+        [weights[segment] for segment in model.numbers],
+        Axis(),
+        Axis(),
+        scale=Axis(words("hours.weight"), "percent"),
+        height_px=130 + 34 * result.k,
+    )
+    rows = [
+        [words.cell(segment), ", ".join(columns[at] for at in sorted(np.argsort(-weights[segment], kind="stable")[:4]))]
+        for segment in model.numbers
+    ]
+    table = Table([*words.headers("segment"), words("hours.heaviest")], rows)
+    return Section(words("hours.title"), [Text(words("hours.text")), picture, table])

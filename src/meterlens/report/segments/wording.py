@@ -1,0 +1,42 @@
+"""Short forms for what every part of these reports says."""
+
+from dataclasses import dataclass
+
+from meterlens.analyses.segments.model import SegmentModel
+from meterlens.messages import Say
+from meterlens.report.charts import Axis, segment_colour
+from meterlens.report.formats import number
+from meterlens.report.page import Cell
+
+
+@dataclass(frozen=True)
+class Words:
+    say: Say
+    model: SegmentModel
+
+    def __call__(self, key: str, /, **values: object) -> str:
+        """`{members}` is always known: meters, or days when days are grouped."""
+        return self.say(f"segments.{key}", members=self.say(f"segments.members.{self.model.by}"), **values)
+
+    def by_unit(self, key: str, /, **values: object) -> str:
+        """For a sentence that differs when days are grouped."""
+        return self(f"{key}.{self.model.by}", **values)
+
+    def counted(self, count: int) -> str:
+        return self.by_unit("counted", count=count, shown=number(count))
+
+    def headers(self, *columns: str) -> list[str]:
+        return [self(f"column.{column}") for column in columns]
+
+    def label(self, segment: int | None) -> str:
+        return self.model.label(segment, self.say)
+
+    def quoted(self, segment: int) -> str:
+        return self("quoted", name=self.model.name(segment, self.say))
+
+    def cell(self, segment: int | None) -> Cell:
+        return Cell(self.label(segment), segment_colour(segment))
+
+    @property
+    def time_axis(self) -> Axis:
+        return Axis(self.say("common.time_of_day"), "hours")
