@@ -12,6 +12,11 @@ Labels = NDArray[np.intp]
 Seed = int | np.random.Generator
 
 
+def doubles(rows: Rows) -> Floats:
+    """The one type and memory layout that kernels take, so that each is compiled once."""
+    return np.require(rows, np.float64, "CW")
+
+
 def sample_positions(count: int, size: int, rng: np.random.Generator) -> Labels:
     """At most `size` of the positions 0..count, in order."""
     return np.arange(count) if count <= size else np.sort(rng.choice(count, size, replace=False))

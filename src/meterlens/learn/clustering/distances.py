@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meterlens.learn.clustering.arrays import Floats, Rows
+from meterlens.learn.clustering.arrays import Floats, Rows, doubles
 from meterlens.runtime.kernels import vector_kernel
 
 
@@ -20,9 +20,7 @@ def _fill_distances(rows: Floats, centres: Floats, stretch: Floats, distances: F
 def squared_distances(rows: Rows, centres: Rows, stretch: Floats | float = 1.0) -> Floats:
     """Σ (stretch · (row - centre))² for each row and centre; `stretch` may differ by centre and column."""
     distances = np.empty((len(rows), len(centres)))
-    # One memory layout, so that the kernel is compiled once.
-    rows, centres = (np.require(table, np.float64, "CW") for table in (rows, centres))
-    _fill_distances(rows, centres, np.full(centres.shape, stretch, np.float64), distances)
+    _fill_distances(doubles(rows), doubles(centres), np.full(centres.shape, stretch, np.float64), distances)
     return distances
 
 

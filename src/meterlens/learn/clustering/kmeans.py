@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from meterlens.learn.clustering.arrays import Floats, Labels, Rows, Seed, Singles
+from meterlens.learn.clustering.arrays import Floats, Labels, Rows, Seed, Singles, doubles
+from meterlens.learn.clustering.measures import cluster_means
 from meterlens.learn.clustering.tiles import Tiles, keep_nearest, tile_distances
 from meterlens.runtime.kernels import vector_kernel
 from meterlens.runtime.threads import in_threads
@@ -47,14 +48,6 @@ def _fill_seeds(tiles: Singles, count: int, draws: Floats, centres: Singles, nea
                 break
 
 
-@vector_kernel
-def _add_rows(points: Singles, labels: np.ndarray, sums: Floats) -> None:
-    for row in range(len(points)):
-        label = labels[row]
-        for column in range(points.shape[1]):
-            sums[label, column] += points[row, column]
-
-
 def assign(tiles: Tiles, centres: Singles) -> Assignment:
     """Each row's nearest centre."""
     tile_count, _, width = tiles.values.shape
@@ -92,13 +85,13 @@ class KMeans:
     """Rows laid out once for many runs of Lloyd's algorithm."""
 
     tiles: Tiles
-    points: Singles  # the same rows, row by row
+    points: Floats  # the same rows, row by row
     pearson: bool
 
     @classmethod
     def on(cls, rows: Rows, *, pearson: bool) -> "KMeans":
         tiles = correlation_tiles(rows) if pearson else Tiles.of(rows)
-        return cls(tiles, np.ascontiguousarray(tiles.points(np.arange(len(rows)))), pearson)
+        return cls(tiles, doubles(tiles.points(np.arange(len(rows)))), pearson)
 
     def run(self, k: int, rng: np.random.Generator, max_iter: int = 300) -> Assignment:
         found = assign(self.tiles, spread_seeds(self.tiles, k, rng))
@@ -109,10 +102,11 @@ class KMeans:
         return found
 
     def _recentred(self, found: Assignment) -> Singles:
-        sums = np.zeros(found.centres.shape)
-        _add_rows(self.points, found.labels, sums)
-        sizes = np.sqrt((sums * sums).sum(axis=1)) if self.pearson else np.bincount(found.labels, minlength=len(sums))
-        return np.divide(sums, sizes[:, None], out=found.centres.copy(), where=sizes[:, None] > 0)
+        """A centre without rows stays where it is."""
+        means = cluster_means(self.points, found.labels, len(found.centres))
+        if self.pearson:
+            means /= np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-30)
+        return np.where(np.isnan(means), found.centres, means).astype(np.float32)
 
 
 def kmeans_labels(rows: Rows, k: int, seed: Seed = 0, *, starts: int = 10, pearson: bool = False) -> Labels:

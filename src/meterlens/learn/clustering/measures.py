@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from meterlens.learn.clustering.agreement import adjusted_rands
-from meterlens.learn.clustering.arrays import Floats, Labels, Rows, Seed, sample_positions
+from meterlens.learn.clustering.arrays import Floats, Labels, Rows, Seed, doubles, sample_positions
 from meterlens.learn.clustering.distances import squared_distances
+from meterlens.runtime.kernels import kernel
 
 _CHUNK_ROWS = 16384
 
@@ -23,15 +24,24 @@ def adjusted_rand(first: ArrayLike, second: ArrayLike) -> float:
     return float(adjusted_rands(np.stack([_numbered(first), _numbered(second)]))[0, 1])
 
 
+@kernel
+def _add_rows(rows: Floats, labels: Labels, sums: Floats) -> None:
+    for row in range(len(rows)):
+        label = labels[row]
+        for column in range(rows.shape[1]):
+            sums[label, column] += rows[row, column]
+
+
 def cluster_means(rows: Rows, labels: NDArray[np.integer], k: int) -> Floats:
-    """The mean row of each cluster; NaN for an empty one."""
-    columns = rows.shape[1]
-    sums = np.zeros(k * columns)
-    for start in range(0, len(rows), _CHUNK_ROWS):
-        cells = labels[start : start + _CHUNK_ROWS, None].astype(np.intp) * columns + np.arange(columns)
-        sums += np.bincount(cells.ravel(), rows[start : start + _CHUNK_ROWS].ravel(), k * columns)
+    """The mean row of each of the clusters 0..k; NaN for an empty one."""
     sizes = np.bincount(labels, minlength=k)
-    return sums.reshape(k, columns) / np.where(sizes > 0, sizes, np.nan)[:, None]
+    if len(labels) != len(rows) or len(sizes) > k:
+        raise ValueError(f"Each row needs one label below {k}.")
+    sums = np.zeros((k, rows.shape[1]))
+    for start in range(0, len(rows), _CHUNK_ROWS):
+        chunk = slice(start, start + _CHUNK_ROWS)
+        _add_rows(doubles(rows[chunk]), labels[chunk].astype(np.intp), sums)
+    return sums / np.where(sizes > 0, sizes, np.nan)[:, None]
 
 
 def silhouette(rows: Rows, labels: ArrayLike, seed: Seed = 0, sample: int = 2000) -> float:

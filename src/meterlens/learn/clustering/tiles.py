@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meterlens.learn.clustering.arrays import Floats, Rows, Singles
-from meterlens.runtime.kernels import vector_kernel
+from meterlens.learn.clustering.arrays import Floats, Rows, Singles, doubles
+from meterlens.runtime.kernels import kernel, vector_kernel
+from meterlens.runtime.threads import over_ranges
 
 _TILE_ROWS = 256  # a tile of 32 columns stays in the first-level cache
 _ROW_STEP = 64  # whole vector loops, so that every row meets the same instructions
@@ -25,10 +26,10 @@ class Tiles:
 
     @classmethod
     def of(cls, rows: Rows) -> "Tiles":
-        # The median, because one wild row would drag a mean away from all the others.
-        origin = np.median(rows[:: len(rows) // 256 + 1], axis=0).astype(np.float64)
-        reach = float(np.maximum(rows.max(axis=0) - origin, origin - rows.min(axis=0)).max())
-        return cls.around(rows, origin, reach or 1.0)
+        some = rows[:: len(rows) // 256 + 1].astype(np.float64)
+        origin = np.sort(some, axis=0)[len(some) // 2]  # a median: one wild row would drag a mean from all the rest
+        reach = np.abs(some - origin).max() or np.ptp(rows, axis=0).max()
+        return cls.around(rows, origin, float(reach) or 1.0)
 
     @classmethod
     def around(cls, rows: Rows, origin: Floats, unit: float) -> "Tiles":
@@ -36,12 +37,13 @@ class Tiles:
         tiles = -(-count // _TILE_ROWS)
         width = _rounded_up(-(-count // tiles), _ROW_STEP)
         values = np.zeros((tiles, padded_columns(columns), width), np.float32)
-        for first in range(0, tiles, _CHUNK_TILES):
-            target = values[first : first + _CHUNK_TILES, :columns]
-            part = rows[first * width : (first + _CHUNK_TILES) * width]
-            chunk = np.zeros((len(target) * width, columns), np.float32)
-            np.clip((part - origin) / unit, -_FARTHEST, _FARTHEST, out=chunk[: len(part)])
-            target[:] = chunk.reshape(len(target), width, columns).transpose(0, 2, 1)
+
+        def fill(start: int, stop: int) -> None:
+            for first in range(start * _CHUNK_TILES, stop * _CHUNK_TILES, _CHUNK_TILES):
+                chunk = doubles(rows[first * width : (first + _CHUNK_TILES) * width])
+                _fill_tiles(chunk, origin, 1 / unit, values[first : first + _CHUNK_TILES])
+
+        over_ranges(fill, -(-tiles // _CHUNK_TILES))
         return cls(values, count, origin, unit)
 
     def points(self, positions: np.ndarray) -> Singles:
@@ -65,6 +67,16 @@ def padded_columns(columns: int) -> int:
 
 def _rounded_up(count: int, step: int) -> int:
     return -(-count // step) * step
+
+
+@kernel
+def _fill_tiles(rows: Floats, origin: Floats, scale: float, tiles: Singles) -> None:
+    width = tiles.shape[2]
+    for tile in range(len(tiles)):
+        part = rows[tile * width : (tile + 1) * width]
+        for column in range(len(origin)):
+            for row in range(len(part)):
+                tiles[tile, column, row] = min(max((part[row, column] - origin[column]) * scale, -_FARTHEST), _FARTHEST)
 
 
 @vector_kernel

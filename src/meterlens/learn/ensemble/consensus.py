@@ -20,12 +20,13 @@ from meterlens.runtime.threads import in_threads
 class EnsembleSettings:
     """`GranularEnsemble` documents each of these."""
 
-    n_base: int = 80
+    n_base: int = 160
     n_selected: int | None = None
+    min_base_clusters: int | None = None
     max_base_clusters: int | None = None
     base_sizes: Literal["even", "random"] = "even"
     pearson_share: float = 0.5
-    base_max_iter: int = 20
+    base_max_iter: int = 10
     min_cluster_share: float = 0.1
     sample_size: int = 3000
 
@@ -35,18 +36,22 @@ class EnsembleSettings:
             require_count(name, getattr(self, name), 1)
         for name in ("pearson_share", "min_cluster_share"):
             require_number(name, getattr(self, name), 0, 1)
+        if self.min_base_clusters is not None:
+            require_count("min_base_clusters", self.min_base_clusters, 2)
         if self.max_base_clusters is not None:
-            require_count("max_base_clusters", self.max_base_clusters, 2)
+            require_count("max_base_clusters", self.max_base_clusters, self.min_base_clusters or 2)
         if self.n_selected is not None:
             require_count("n_selected", self.n_selected, 1)
             if self.n_selected > self.n_base:
                 raise OptionError(f"n_selected is {self.n_selected}, but must be at most n_base, {self.n_base}.")
 
-    def cluster_counts(self, bases: int, most: int, rng: np.random.Generator) -> Labels:
-        """The k of each of these base clusterings, from 2 to `most`."""
+    def cluster_counts(self, bases: int, rows: int, largest_k: int, rng: np.random.Generator) -> Labels:
+        """The k of each of this many base clusterings."""
+        most = self.max_base_clusters or max(isqrt(rows), largest_k, self.min_base_clusters or 2)
+        least = self.min_base_clusters or max(most // 2, 2)
         if self.base_sizes == "random":
-            return rng.integers(2, most + 1, bases)
-        return np.linspace(most, 2, bases).round().astype(np.intp)
+            return np.minimum(rng.integers(least, most + 1, bases), rows)
+        return np.minimum(np.linspace(most, least, bases).round().astype(np.intp), rows)
 
 
 _DEFAULTS = EnsembleSettings()
@@ -92,12 +97,11 @@ def grow_ensemble(rows: Rows, largest_k: int, seed: Seed = 0, settings: Ensemble
     rng = np.random.default_rng(seed)
     sample = sample_positions(len(rows), max(settings.sample_size, largest_k), rng)
     euclidean, pearson = KMeans.on(rows[sample], pearson=False), KMeans.on(rows[sample], pearson=True)
-    most = max(2, min(settings.max_base_clusters or max(isqrt(len(sample)), largest_k), len(sample)))
     by_correlation = round(settings.pearson_share * settings.n_base)
     plans = [
         (kmeans, k, rng.spawn(1)[0])
         for kmeans, count in ((euclidean, settings.n_base - by_correlation), (pearson, by_correlation))
-        for k in settings.cluster_counts(count, most, rng)
+        for k in settings.cluster_counts(count, len(sample), largest_k, rng)
     ]
     bases = list(in_threads(lambda plan: fit_base(*plan, settings.base_max_iter), plans))
     labellings = np.array([base.labels for base in bases])

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from meterlens.learn.clustering.arrays import Floats, Labels, Singles
 from meterlens.learn.clustering.agreement import adjusted_rands
+from meterlens.learn.clustering.arrays import Floats, Labels, Singles
 
 
 @dataclass(frozen=True)
