@@ -14,15 +14,12 @@ from meterlens.problems import require_choice
 
 def cleaned(rows: ReadingRows, options: ReadOptions, rules: CleaningRules = DEFAULT_RULES) -> MeterData:
     """Nothing is computed until the batches are asked for."""
-    return MeterData(rows.batches.flat_map(batch_cleaner(options, rules)), rows.inferred, rows.findings)
-
-
-def batch_cleaner(options: ReadOptions, rules: CleaningRules) -> partial[list[DayCurves]]:
-    """The function that gives a batch's curves: one set for each interval among its meters."""
     if (zeros := options.get("zeros")) is not None:
         require_choice("--zeros", zeros, ("real", "missing"))
-    return partial(_clean_batch, zeros=zeros, rules=rules)
+    curves = rows.batches.flat_map(partial(_clean_batch, zeros=zeros, rules=rules))
+    return MeterData(curves, rows.inferred, rows.findings)
 
 
 def _clean_batch(batch: RowBatch, zeros: str | None, rules: CleaningRules) -> list[DayCurves]:
+    """One set of curves for each interval among the batch's meters."""
     return [repaired(curves, zeros, rules) for curves in day_curves(intervals_of(batch, rules.gap_minutes))]

@@ -6,15 +6,20 @@ from numpy.typing import NDArray
 from meterlens.meters.curves import DayCurves, Quality
 
 
-def unknown_slots(curves: DayCurves) -> NDArray[np.int64]:
+def _unknown_slots(curves: DayCurves) -> NDArray[np.int64]:
     """Per row."""
     cells = np.flatnonzero(curves.quality.ravel() == np.uint8(Quality.MISSING))
     return np.bincount(cells // curves.slots_per_day, minlength=len(curves.day))
 
 
+def known_minutes(curves: DayCurves) -> NDArray[np.int64]:
+    """Per row. The hour that spring skips counts as known."""
+    return (curves.slots_per_day - _unknown_slots(curves)) * curves.interval_minutes
+
+
 def missing_slots(curves: DayCurves) -> NDArray[np.int64]:
     """Per meter: the slots with no value between its first reading and its last, days without a row included."""
-    unknown, slots = unknown_slots(curves), curves.slots_per_day
+    unknown, slots = _unknown_slots(curves), curves.slots_per_day
     rows = np.flatnonzero(unknown < slots)
     bounds = np.searchsorted(rows, curves.first_row)
     has_any = np.diff(bounds) > 0

@@ -1,6 +1,6 @@
 """Day curves: the form in which every analysis sees meter readings."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 
 import numpy as np
@@ -33,6 +33,9 @@ class RepeatedHours:
     kwh: NDArray[np.float64]
     kwh_exported: NDArray[np.float64]
     quality: NDArray[np.uint8]
+
+    def take(self, chosen: NDArray[np.bool_]) -> "RepeatedHours":
+        return RepeatedHours(*(getattr(self, column.name)[chosen] for column in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -116,22 +119,28 @@ class DayCurves:
     def of_rows(self, chosen: NDArray[np.bool_]) -> "DayCurves":
         """The same meters on fewer days. Findings and the account still describe the whole record."""
         rows_before = np.concatenate([[0], np.cumsum(chosen)])
-        again, kept = self.repeated, chosen[self.repeated.row]
+        again = self.repeated.take(chosen[self.repeated.row])
+        return self._cut(chosen, rows_before[self.first_row], replace(again, row=rows_before[again.row]))
+
+    def of_meters(self, start: int, stop: int) -> "DayCurves":
+        """A view of some adjacent meters, without findings or an account."""
+        first, last = self.first_row[start], self.first_row[stop]
+        again = self.repeated.take((self.repeated.row >= first) & (self.repeated.row < last))
+        cut = self._cut(
+            slice(first, last), self.first_row[start : stop + 1] - first, replace(again, row=again.row - first)
+        )
+        return replace(cut, meter_ids=self.meter_ids[start:stop], findings=(), account=None)
+
+    def _cut(self, rows: NDArray[np.bool_] | slice, first_row: NDArray[np.int64], again: RepeatedHours) -> "DayCurves":
         return replace(
             self,
-            first_row=rows_before[self.first_row],
-            day=self.day[chosen],
-            kwh=self.kwh[chosen],
-            kwh_exported=None if self.kwh_exported is None else self.kwh_exported[chosen],
-            quality=self.quality[chosen],
-            continues=None if self.continues is None else self.continues[chosen],
-            repeated=RepeatedHours(
-                rows_before[again.row[kept]],
-                again.slot[kept],
-                again.kwh[kept],
-                again.kwh_exported[kept],
-                again.quality[kept],
-            ),
+            first_row=first_row,
+            day=self.day[rows],
+            kwh=self.kwh[rows],
+            kwh_exported=None if self.kwh_exported is None else self.kwh_exported[rows],
+            quality=self.quality[rows],
+            continues=None if self.continues is None else self.continues[rows],
+            repeated=again,
         )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from meterlens.files.rows import Inferred
-from meterlens.meters.coverage import missing_slots, unknown_slots
+from meterlens.meters.coverage import known_minutes, missing_slots
 from meterlens.meters.curves import DayCurves, EnergyAccount, MeterData, Quality
 from meterlens.problems import Finding, InputError
 
@@ -128,6 +128,7 @@ def _meter_table(curves: DayCurves) -> pl.DataFrame:
         replaced=counts[:, Quality.REPLACED],
         filled=counts[:, Quality.FILLED],
         missing=missing_slots(curves),
+        known_minutes=curves.sum_by_meter(known_minutes(curves)).astype(np.int64),
         **{f"kwh_{step.name}": getattr(account, step.name) for step in fields(account)},
         kwh_exported=exported,
     )
@@ -135,12 +136,11 @@ def _meter_table(curves: DayCurves) -> pl.DataFrame:
 
 def _day_table(curves: DayCurves) -> pl.DataFrame:
     days, which = np.unique(curves.day, return_inverse=True)
-    known_minutes = (curves.slots_per_day - unknown_slots(curves)) * curves.interval_minutes
     skipped = np.flatnonzero(curves.quality.ravel() == np.uint8(Quality.NO_SUCH_TIME)) // curves.slots_per_day
     return pl.DataFrame(
         {
             "date": pl.Series(days, dtype=pl.Int32).cast(pl.Date),
-            "known_minutes": np.bincount(which, known_minutes, len(days)).astype(np.int64),
+            "known_minutes": np.bincount(which, known_minutes(curves), len(days)).astype(np.int64),
             "clock_change": np.isin(days, curves.day[np.concatenate([skipped, curves.repeated.row])]),
         }
     )

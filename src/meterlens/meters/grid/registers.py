@@ -13,7 +13,7 @@ _WILDEST_STEP = 200  # times the register's usual brisk rate
 
 
 def are_registers(series: SeriesList, readings: Readings) -> Flags:
-    """Per series: whether it is stated to be cumulative, or almost never falls and has a level that dwarfs its steps."""
+    """Per series: whether it is said to be cumulative, or almost never falls and has a level far above its steps."""
     register = series.having(cumulative=True)
     unstated = series.having(cumulative=None, is_power=False)
     if not unstated.any():

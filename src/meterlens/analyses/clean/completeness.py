@@ -1,0 +1,53 @@
+"""Coverage by meter and day, at a size that does not grow with either."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterlens.analyses.clean.store import CurveStore
+from meterlens.meters.coverage import known_minutes
+from meterlens.meters.summary import CleaningSummary
+
+_MOST_PERIODS = 200
+_MOST_METERS = 25
+
+
+@dataclass(frozen=True)
+class Completeness:
+    """Shares of time for which imports are known, from the first day of any meter to the last."""
+
+    period_start: NDArray[np.datetime64]
+    days_per_period: int
+    overall: float
+    by_period: NDArray[np.float64]  # over all meters
+    meter_ids: tuple[str, ...]  # the least complete
+    by_meter: NDArray[np.float64]  # those meters × periods
+
+
+def completeness(summary: CleaningSummary, store: CurveStore) -> Completeness:
+    day = summary.days["date"].to_physical().to_numpy()
+    first, days = int(day[0]), int(day[-1] - day[0]) + 1
+    width = -(-days // _MOST_PERIODS)
+    minutes_per_period = np.bincount(np.arange(days) // width) * 1440
+
+    def shares(day: NDArray[np.int32], minutes: NDArray[np.int64]) -> NDArray[np.float64]:
+        return np.bincount((day - first) // width, minutes, len(minutes_per_period)) / minutes_per_period
+
+    minutes, meters = summary.days["known_minutes"].to_numpy(), summary.meters.height
+    incomplete = summary.meters.filter(pl.col("known_minutes") < days * 1440)
+    meter_ids = tuple(incomplete.sort("known_minutes", "meter_id")["meter_id"].head(_MOST_METERS))
+    by_meter = [
+        shares(curves.day, known_minutes(curves))
+        for meter_id in meter_ids
+        for curves in store.between(meter_id, meter_id)
+    ]
+    return Completeness(
+        period_start=np.arange(first, first + days, width).astype("datetime64[D]"),
+        days_per_period=width,
+        overall=float(minutes.sum() / (meters * days * 1440)),
+        by_period=shares(day, minutes) / meters,
+        meter_ids=meter_ids,
+        by_meter=np.array(by_meter),
+    )

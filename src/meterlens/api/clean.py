@@ -1,0 +1,25 @@
+"""`clean`."""
+
+from typing import Unpack
+
+from meterlens.analyses.clean.result import Cleaning, clean_readings
+from meterlens.api.job import job
+from meterlens.api.sources import meter_data
+from meterlens.files.options import ReadOptions, Source
+from meterlens.meters.rules import CleaningRules, SpikeRule
+
+
+@job
+def clean(
+    readings: Source,
+    *,
+    spikes: SpikeRule = "plausible",
+    gap_minutes: int = 90,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Cleaning:
+    """Read meter files of any layout, mend their faults, and account for every kWh.
+
+    `spikes` picks the spike rule. Gaps shorter than `gap_minutes` are interpolated.
+    """
+    return clean_readings(meter_data(readings, reading, CleaningRules(spikes, gap_minutes)))

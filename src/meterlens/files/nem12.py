@@ -1,0 +1,196 @@
+"""NEM12, the interval data format of Australia's electricity market. It is read as a stream, in flat memory."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import partial
+from typing import BinaryIO
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from meterlens.files.limits import LONGEST_LINE_BYTES, MOST_CHANNELS, MOST_UNREADABLE_SHARE
+from meterlens.files.nem12_records import (
+    ESTIMATED,
+    NULL,
+    RecordError,
+    Stream,
+    day_number,
+    parse_event,
+    parse_stream,
+    split_day,
+)
+from meterlens.files.options import ReadOptions
+from meterlens.files.rows import Channel, Inferred, Piece
+from meterlens.files.wall_clock import in_zone
+from meterlens.problems import Finding, InputError
+
+_VALUES_PER_PIECE = 500_000
+_MARKET_OFFSET_S = 10 * 3600
+_LINES_SHOWN = 10
+_OPENING = re.compile(rb'[\s,]*"?(100"?,\s*"?NEM1[23]|200"?,[^\n]*\n[\s,]*"?300"?,"?\d{8}"?,)', re.IGNORECASE)
+
+
+def is_nem12(head: bytes) -> bool:
+    """Portals sometimes leave out the 100 record, so a 200 and a 300 record are enough."""
+    return bool(_OPENING.match(head.removeprefix(codecs.BOM_UTF8)))
+
+
+@dataclass
+class _Days:
+    """The 300 records read since the last piece."""
+
+    streams: list[Stream] = field(default_factory=list)
+    values: list[bytes] = field(default_factory=list)
+    facts: list[tuple[int, int, int, int, int]] = field(default_factory=list)  # line, stream, day, quality, revision
+    events: list[tuple[int, slice, int]] = field(default_factory=list)  # day record, intervals, quality
+    size: int = 0
+
+
+class _Reader:
+    def __init__(self, name: str, zone: str | None) -> None:
+        self.name, self.zone = name, zone
+        self.days = _Days()
+        self.stream: Stream | None = None
+        self.takes_events = False
+        self.kinds_seen: set[bytes] = set()
+        self.units: set[str] = set()
+        self.ignored: set[str] = set()
+        self.skipped: list[int] = []
+        self.days_read = 0
+
+    def read(self, number: int, line: bytes) -> None:
+        kind = line[:4]
+        if kind == b"300,":
+            self._read_day(number, line)
+            return
+        kind = line.partition(b",")[0].strip()
+        self.kinds_seen.add(kind[:3])
+        if kind == b"200":
+            self.stream, self.takes_events = parse_stream(line), False
+            if self.stream.channel:
+                self.units.add(self.stream.unit)
+            else:
+                self.ignored.add(f"{self.stream.suffix} ({self.stream.unit})")
+        elif kind == b"400" and self.stream and self.takes_events:
+            self.days.events.append((len(self.days.values) - 1, *parse_event(line, self.stream.minutes)))
+        elif kind == b"250" or (kind == b"100" and b"NEM13" in line.upper()):
+            raise RecordError("this is NEM13, which holds register reads months apart rather than intervals")
+        elif kind == b"900":
+            self.stream = None
+        elif kind not in (b"100", b"400", b"500") and line.strip(b", \t"):
+            self.skipped.append(number)
+
+    def _read_day(self, number: int, line: bytes) -> None:
+        stream, days = self.stream, self.days
+        if stream is None:
+            raise RecordError("no 200 record says which meter this 300 record belongs to")
+        self.days_read += 1
+        self.takes_events = False
+        if stream.channel is None:
+            return
+        day_text, values, quality, revision = split_day(line, stream.minutes)
+        if (day := day_number(day_text)) is None:
+            self.skipped.append(number)
+            return
+        if not days.streams or days.streams[-1] is not stream:
+            days.streams.append(stream)
+        days.values.append(values)
+        days.facts.append((number, len(days.streams) - 1, day, quality, revision))
+        days.size += 1440 // stream.minutes
+        self.takes_events = True
+
+    def piece(self) -> Piece:
+        days, self.days = self.days, _Days()
+        line, stream, day, day_quality, revision = np.array(days.facts, np.int64).T
+        channels = tuple(dict.fromkeys(one.channel for one in days.streams if one.channel))
+        if len(channels) > MOST_CHANNELS:
+            raise InputError(f"{self.name}: it has over {MOST_CHANNELS:,} different NMI suffixes, which is the limit.")
+        minutes = np.array([one.minutes for one in days.streams], np.uint32)[stream]
+        counts = 1440 // minutes.astype(np.int64)
+        first = np.cumsum(counts) - counts
+        each = partial(np.repeat, repeats=counts)
+
+        value, unreadable = _numbers(days.values)
+        self.skipped += np.unique(line[np.searchsorted(first, unreadable, "right") - 1]).tolist()
+        quality = each(day_quality.astype(np.uint8))
+        for record, intervals, event_quality in days.events:
+            quality[first[record] :][intervals] = event_quality
+        value = value * each(np.array([one.to_kilo for one in days.streams])[stream])
+        value[quality == NULL] = np.nan
+        step_s = 60 * minutes.astype(np.int64)
+        columns = {
+            "meter_id": pl.Series([one.nmi for one in days.streams]).gather(each(stream.astype(np.uint32))),
+            "stamp_s": each(day * 86_400 - first * step_s) + np.arange(len(value)) * each(step_s),
+            "value": value,
+            "channel": each(np.array([channels.index(one.channel) for one in days.streams], np.uint16)[stream]),
+            "estimated": quality == ESTIMATED,
+            "minutes": each(minutes),
+            "revision": each(revision),
+        }
+        return _on_wall_clock(pl.DataFrame(columns), channels, self.zone)
+
+    def findings(self) -> tuple[Finding, ...]:
+        lacking = {b"100": "formats.no_header", b"900": "formats.no_end"}
+        found = [Finding(None, code, detail=self.name) for kind, code in lacking.items() if kind not in self.kinds_seen]
+        if self.skipped:
+            lines = ", ".join(map(str, sorted(self.skipped)[:_LINES_SHOWN]))
+            if len(self.skipped) > max(1, MOST_UNREADABLE_SHARE * self.days_read):
+                raise InputError(
+                    f"{self.name}: {len(self.skipped):,} lines cannot be read as NEM12 (lines {lines}), "
+                    f"which is over {MOST_UNREADABLE_SHARE:.0%}. Ask the sender for the file again."
+                )
+            found.append(Finding(None, "formats.unreadable", len(self.skipped), detail=f"{self.name}: line {lines}"))
+        return tuple(found)
+
+
+def read_nem12(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Piece]:
+    reader = _Reader(name, options.get("timezone"))
+    for number, line in enumerate(iter(partial(stream.readline, LONGEST_LINE_BYTES + 1), b""), 1):
+        if len(line) > LONGEST_LINE_BYTES:
+            raise InputError(f"{name}, line {number}: it is longer than the limit of {LONGEST_LINE_BYTES:,} bytes.")
+        record = line.removeprefix(codecs.BOM_UTF8).strip()
+        if reader.days.size >= _VALUES_PER_PIECE and record.startswith(b"300,"):
+            yield reader.piece()
+        cut_off = not line.endswith(b"\n") and reader.days_read > 0
+        try:
+            reader.read(number, _unquoted(record) if b'"' in record else record)
+        except RecordError as error:
+            if not cut_off:
+                raise InputError(f"{name}, line {number}: {error}. Ask the sender for a valid NEM12 file.") from None
+            reader.skipped.append(number)
+    if not reader.days.values:
+        raise InputError(f"{name}: expected NEM12 300 records of active energy (such as E1 in kWh), but found none.")
+    piece = reader.piece()
+    inferred = Inferred(
+        name, "nem12", {}, ", ".join(sorted(reader.units)), True, "start", None, (*sorted(reader.ignored),)
+    )
+    yield replace(piece, inferred=inferred, findings=reader.findings())
+
+
+def _unquoted(record: bytes) -> bytes:
+    """A comma between quotes can only be in a description, which is not used."""
+    return b"".join(part.replace(b",", b" ") if at % 2 else part for at, part in enumerate(record.split(b'"')))
+
+
+def _numbers(values: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
+    """The values, with NaN for a blank, and the positions of those that are neither blank nor a number."""
+    texts = pl.Series(b"\n".join(values).decode("ascii", errors="replace").split("\n")).str.split(",").explode()
+    numbers = texts.cast(pl.Float64, strict=False)
+    if not numbers.has_nulls():
+        return numbers.to_numpy(), np.arange(0)
+    texts = texts.str.strip_chars()
+    numbers = texts.cast(pl.Float64, strict=False)
+    return numbers.to_numpy(), (numbers.is_null() & (texts != "")).arg_true().to_numpy()
+
+
+def _on_wall_clock(rows: pl.DataFrame, channels: tuple[Channel, ...], zone: str | None) -> Piece:
+    """Market time is UTC+10 all year. Western Australia has a market of its own, whose files are in local time."""
+    if zone is None or (ZoneInfo(zone).utcoffset(datetime(2025, 7, 1)) or timedelta()) < timedelta(hours=9):
+        return Piece(rows, channels)
+    stamp_s, second_pass = in_zone(rows["stamp_s"].to_numpy() - _MARKET_OFFSET_S, zone)
+    rows = rows.with_columns(stamp_s=stamp_s, second_pass=second_pass)
+    return Piece(rows, tuple(replace(channel, clock="known", zone=zone) for channel in channels))

@@ -1,0 +1,70 @@
+"""What cleaning did, for every report that is built on meter readings."""
+
+from meterlens.analyses.result import findings_table
+from meterlens.messages import Say
+from meterlens.meters.summary import CleaningSummary
+from meterlens.report.common import findings_blocks
+from meterlens.report.formats import energy, fixed, number, percent
+from meterlens.report.page import Section, Table, Text
+
+_MOST_NAMED = 3
+
+
+def cleaning_section(summary: CleaningSummary, say: Say) -> Section:
+    sentences = [changes_sentence(summary, say), energy_sentence(summary, say)]
+    blocks = [Text(say("common.sentence_gap").join(sentences)), *findings_blocks(findings_table(summary.findings), say)]
+    return Section(say("common.data_quality"), blocks)
+
+
+def changes_sentence(summary: CleaningSummary, say: Say) -> str:
+    readings, changed, missing = summary.count("readings"), summary.readings_changed, summary.count("missing")
+    sentence = say("clean.unchanged", readings=number(readings))
+    if changed:
+        sentence = say(
+            "clean.changed",
+            changed=number(changed),
+            readings=number(readings),
+            share=percent(changed / readings),
+            replaced=number(summary.count("replaced")),
+            filled=number(summary.count("filled")),
+        )
+    if not missing:
+        return sentence
+    gaps = say("clean.still_missing", count=missing, missing=number(missing))
+    return say("common.sentence_gap").join([sentence, gaps])
+
+
+def energy_sentence(summary: CleaningSummary, say: Say) -> str:
+    read_kwh, kept_kwh = summary.kwh("read"), summary.kwh("kept")
+    if abs(kept_kwh - read_kwh) <= 1e-9 * abs(read_kwh) or read_kwh <= 0:
+        return say("clean.energy_same", kept=energy(kept_kwh))
+    change = "more" if kept_kwh > read_kwh else "less"
+    return say(f"clean.energy_{change}", kept=energy(kept_kwh), share=percent(abs(kept_kwh / read_kwh - 1)))
+
+
+def account_table(summary: CleaningSummary, say: Say) -> Table:
+    """Rounded so that the lines shown add up, as the figures themselves do."""
+    changes = {step: round(summary.kwh(step), 2) for step in ("repaired", "dropped", "filled")}
+    read_kwh = round(summary.kwh("read"), 2)
+    rows = [
+        [say("clean.account.read"), fixed(read_kwh)],
+        *([say(f"clean.account.{step}"), fixed(kwh, signed=True)] for step, kwh in changes.items()),
+        [say("clean.account.kept"), fixed(read_kwh + sum(changes.values()))],
+    ]
+    exported_kwh = summary.kwh("exported")
+    caption = say("clean.account.exported", kwh=fixed(exported_kwh)) if exported_kwh else ""
+    return Table([say("clean.account.step"), "kWh"], rows, caption=caption)
+
+
+def cleaning_cautions(summary: CleaningSummary, say: Say) -> list[str]:
+    """What could mislead a reader of any figure that rests on these readings."""
+    cautions = []
+    runaways = [found for found in summary.findings if found.code == "meters.runaway"]
+    if runaways:
+        runaways.sort(key=lambda found: (-(found.kwh or 0), found.subject))
+        names = say.listed([str(found.subject) for found in runaways[:_MOST_NAMED]])
+        share = percent(sum(found.kwh or 0 for found in runaways) / summary.kwh("kept"))
+        cautions.append(say("clean.caution.runaway", count=len(runaways), names=names, share=share))
+    if assumed := [file.source for file in summary.inferred if not file.unit_stated]:
+        cautions.append(say("clean.caution.unit", count=len(assumed), source=assumed[0]))
+    return cautions
