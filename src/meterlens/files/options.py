@@ -17,6 +17,7 @@ class ReadOptions(TypedDict, total=False):
     cumulative: bool | None
     zeros: Literal["real", "missing"] | None
     date_order: Literal["dmy", "mdy"] | None
+    decimal: Literal["point", "comma"] | None
     timezone: str | None
     encoding: str | None
     sheet: str | None

@@ -12,7 +12,7 @@ ROW_SCHEMA = pl.Schema(
     {
         "meter_id": pl.String,
         "stamp_s": pl.Int64,  # as stamped, on the local wall clock, in seconds since 1970
-        "value": pl.Float64,  # kWh, or kW where the channel holds power; null when missing
+        "value": pl.Float64,  # kWh, or kW where the channel holds power; null or NaN when missing
         # The rest may be left out, which means 0 in every row.
         "channel": pl.UInt16,  # position in the channels that come with the rows
         "estimated": pl.Boolean,
@@ -63,6 +63,16 @@ class Inferred:
     stamps: str
     date_order: str | None = None
     ignored: tuple[str, ...] = ()  # columns and channels that are not active energy
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some rows of a file in a meter format, in any order."""
+
+    rows: pl.DataFrame  # ROW_SCHEMA
+    channels: tuple[Channel, ...]
+    inferred: Inferred | None = None  # given once for each file
+    findings: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,119 @@
+"""The input options, checked once."""
+
+import codecs
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from meterlens.files.options import ReadOptions
+from meterlens.files.values.dates import DateOrder
+from meterlens.files.values.measures import unit_in
+from meterlens.files.values.numbers import Mark
+from meterlens.files.vocabulary import key_of, shown, vocabulary
+from meterlens.problems import InputError, OptionError, require_choice
+
+_GROUPS_OF_NAMES = {
+    "metering_point",
+    "meter",
+    "customer",
+    "identifier",
+    "month_number",
+    "day_number",
+    "year",
+    "vague_channel",
+}
+_CHOICES = {
+    "unit": ("kwh", "wh", "mwh", "kw", "w", "mw"),
+    "stamps": ("start", "end"),
+    "zeros": ("real", "missing"),
+    "date_order": ("dmy", "mdy"),
+    "decimal": ("point", "comma"),
+}
+
+
+@dataclass(frozen=True)
+class Choices:
+    columns: Mapping[str, tuple[str, ...]]  # role: the names given for it
+    unit: str | None
+    stamps: Literal["start", "end"] | None
+    cumulative: bool | None
+    date_order: DateOrder | None
+    mark: Mark | None
+    zone: str | None
+    encoding: str | None
+    sheet: str | None
+
+    def named(self, role: str, names: Sequence[str]) -> list[int]:
+        """The columns of one table that --column gives this role. Other tables may be meant, so there may be none."""
+        return [column for name in self.columns.get(role, ()) if (column := column_named(name, names)) is not None]
+
+    def require_named(self, role: str, names: Sequence[str], source: str) -> None:
+        for name in self.columns.get(role, ()):
+            if column_named(name, names) is None:
+                raise InputError(
+                    f"{source}: --column {role}={name} names a column that is not there (found: {shown(names)})."
+                )
+
+
+def column_named(name: str, names: Sequence[str]) -> int | None:
+    if name in names:
+        return names.index(name)
+    return next((column for column, other in enumerate(names) if key_of(other) == key_of(name) != ""), None)
+
+
+def checked(options: ReadOptions, own_roles: Collection[str] = ()) -> Choices:
+    for name in options.keys() - ReadOptions.__annotations__.keys():
+        raise OptionError(f"There is no option {name!r}. The input options: {', '.join(ReadOptions.__annotations__)}.")
+    given = {name: str(value).lower() for name, value in options.items() if name in _CHOICES and value is not None}
+    for name, value in given.items():
+        require_choice(f"--{name.replace('_', '-')}", value, _CHOICES[name])
+    return Choices(
+        _columns(options.get("column") or (), own_roles),
+        unit_in(given.get("unit", "")),
+        "start" if given.get("stamps") == "start" else "end" if "stamps" in given else None,
+        options.get("cumulative") or None,
+        "dmy" if given.get("date_order") == "dmy" else "mdy" if "date_order" in given else None,
+        "." if given.get("decimal") == "point" else "," if "decimal" in given else None,
+        _zone(options.get("timezone")),
+        _encoding(options.get("encoding")),
+        options.get("sheet"),
+    )
+
+
+def _columns(given: Mapping[str, str] | Sequence[str], own_roles: Collection[str]) -> dict[str, tuple[str, ...]]:
+    if isinstance(given, Mapping):
+        given = [f"{role}={name}" for role, name in given.items()]
+    roles = sorted({*vocabulary()["roles"], *own_roles, "kwh_exported", "ignore"} - _GROUPS_OF_NAMES)
+    columns: dict[str, tuple[str, ...]] = {}
+    for text in [given] if isinstance(given, str) else given:
+        role, _, name = (part.strip() for part in text.partition("="))
+        if not role or not name:
+            raise OptionError(f"--column is {text!r}, but must be ROLE=NAME, such as --column kwh=Verbrauch.")
+        role = role if role in roles else role.lower()
+        if role not in roles:
+            close = get_close_matches(role, roles, 1)
+            hint = f"Did you mean {close[0]}?" if close else f"The roles: {', '.join(roles)}."
+            raise OptionError(f"--column {text}: there is no role {role!r}. {hint}")
+        columns[role] = (*columns.get(role, ()), name)
+    return columns
+
+
+def _zone(name: str | None) -> str | None:
+    try:
+        return name if name is None else ZoneInfo(name).key
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise OptionError(
+            f"--timezone is {name!r}, which is not a time zone. Give one such as Europe/Berlin or Asia/Shanghai."
+        ) from error
+
+
+def _encoding(name: str | None) -> str | None:
+    try:
+        "".encode(name or "utf-8")
+        return None if name is None or codecs.lookup(name).name in ("utf-8", "utf-8-sig") else name
+    except (LookupError, ValueError) as error:
+        raise OptionError(
+            f"--encoding is {name!r}, which is not an encoding. The usual ones are gb18030, cp1252 and utf-16."
+        ) from error

@@ -1,0 +1,92 @@
+"""What the series of one table mean, once all of it has been seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from meterlens.files.choices import Choices
+from meterlens.files.layouts.layout import ClockKind, Layout
+from meterlens.files.rows import Channel, Inferred
+from meterlens.files.stamps.clock import Marks
+from meterlens.files.values.measures import KILO_PER_UNIT, Measure, counted, is_outgoing
+from meterlens.files.vocabulary import shown
+from meterlens.problems import InputError
+
+
+@dataclass(frozen=True)
+class Use:
+    """The channel that some values belong to, and the factor that brings them to kWh or kW."""
+
+    channel: Channel
+    factor: float = 1.0
+
+
+def counted_measures(layout: Layout, measures: Sequence[Measure]) -> list[Measure]:
+    source = layout.heading.source
+    doubtful = next((measure for measure in measures if measure.doubtful_label and measure.flow != "not_energy"), None)
+    if doubtful and not doubtful.has_labelled_flow and any(measure.has_labelled_flow for measure in measures):
+        name = doubtful.doubtful_column
+        raise InputError(
+            f"{source}: column {name!r} names channels, and it is not known whether {doubtful.doubtful_label!r} is "
+            f"imported energy. If it is, give --column channel={name}; if the column holds no channels, "
+            f"--column ignore={name}; else remove those rows."
+        )
+    # Without labels the choice has been made among the columns, perhaps by the user.
+    kept = counted(measures) if layout.labels else [measure for measure in measures if measure.flow != "not_energy"]
+    if measures and not kept:
+        labels = shown(sorted({measure.label for measure in measures}))
+        raise InputError(f"{source}: it holds no active energy (found: {labels}). Expected readings of electricity.")
+    return kept
+
+
+def use_of(
+    measure: Measure, among: Sequence[Measure], layout: Layout, clock: ClockKind, marks: Marks, choices: Choices
+) -> Use:
+    unit = _unit(measure, among, choices)
+    is_power = not unit.endswith("h")
+    channel = Channel(
+        name=measure.tariff,
+        direction="export" if is_outgoing(measure) else "import",
+        is_power=is_power,
+        cumulative=choices.cumulative or (False if is_power else None),
+        # Numbered intervals have been turned into their starts.
+        stamps="start" if layout.clock.numbering or (layout.slots and layout.slots.numbering) else marks,
+        clock=clock,
+        zone=None if clock == "fixed" else choices.zone,
+    )
+    return Use(channel, KILO_PER_UNIT[unit] * measure.multiplier)
+
+
+def _unit(measure: Measure, among: Sequence[Measure], choices: Choices) -> str:
+    """A column that names no unit has that of its neighbours, if they agree."""
+    stated = {other.unit for other in among if other.unit}
+    return choices.unit or measure.unit or (stated.pop() if len(stated) == 1 else "kWh")
+
+
+def described(
+    layout: Layout, measures: Sequence[Measure], kept: Sequence[Measure], marks: Marks, choices: Choices
+) -> Inferred:
+    names, clock = layout.heading.names, layout.clock
+    roles = {"meter_id": layout.meter, "quality": layout.quality, "multiplier": layout.multiplier}
+    columns = {role: names[column] for role, column in roles.items() if column is not None}
+    columns["timestamp"] = " + ".join(names[column] for column in clock.columns)
+    if layout.kind == "long":
+        for role, is_export in (("kwh", False), ("kwh_exported", True)):
+            chosen = [
+                names[c] for c, m in zip(layout.values, layout.measures, strict=True) if is_outgoing(m) == is_export
+            ]
+            columns |= {role: " + ".join(chosen)} if chosen else {}
+    else:
+        columns["kwh"] = f"{names[layout.values[0]]} … {names[layout.values[-1]]}"
+    if layout.labels:
+        columns["channel"] = " + ".join(label.name for label in layout.labels)
+    units = sorted({_unit(measure, kept, choices) for measure in kept})
+    return Inferred(
+        layout.heading.source,
+        layout.kind,
+        columns,
+        ", ".join(units) or "kWh",
+        bool(choices.unit) or any(measure.unit for measure in kept),
+        marks,
+        clock.date_order,
+        (*layout.ignored, *sorted({measure.label for measure in measures if measure not in kept})),
+    )

@@ -1,0 +1,190 @@
+"""Working out the layout of one table of readings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from meterlens.files.choices import Choices
+from meterlens.files.layouts.labels import find_labels, find_quality
+from meterlens.files.layouts.layout import Layout
+from meterlens.files.layouts.slots import Slots, find_slots
+from meterlens.files.layouts.titles import read_titles
+from meterlens.files.layouts.value_columns import METERS_IN_HEADER, ValueColumns, channel_columns, meter_columns
+from meterlens.files.raw.conventions import decimal_mark
+from meterlens.files.raw.table import RawTable
+from meterlens.files.stamps.columns import FoundClock, find_clock, with_midnight_rule, with_numbering
+from meterlens.files.values.dates import DateOrder, time_of_day
+from meterlens.files.values.measures import Measure, measure_of
+from meterlens.files.values.numbers import holds_numbers
+from meterlens.files.vocabulary import best_column, rank_of, shown
+from meterlens.problems import InputError
+
+_PARTS_OF_AN_HOUR = ({0, 15, 30, 45}, {15, 30, 45, 60}, {0, 30}, {30, 60})
+
+
+def infer_layout(table: RawTable, choices: Choices) -> Layout:
+    """Everything but what needs the order of day and month, which may come from other files: see `with_date_order`."""
+    names = table.names
+    free = _without(range(len(names)), choices.named("ignore", names))
+    given_values = [column for role in ("kwh", "kwh_exported", "load") for column in choices.named(role, names)]
+    meter = _meter_column(table, _without(free, given_values), choices)
+    free = _without(free, [meter])
+    found = _clock(table, _without(free, given_values), choices)
+    free = _without(free, found.related)
+    slots = None if found.has_times and not _is_dated_by_day(table, found) else find_slots(table, free, choices)
+    if not (table.has_header or found.has_times or slots):
+        raise InputError(
+            f"{table.source}: it has no header, no times of day, and not 24, 48 or 96 values to a row. Add a header, "
+            "or name the columns by position, as in --column meter_id=column_1."
+        )
+    free = _without(free, slots.columns if slots else ())
+    if meter is None and not table.has_header and (texts := [c for c in free if not holds_numbers(table.sampled(c))]):
+        meter, free = texts[0], _without(free, texts[:1])
+    multiplier = _named_or_best("multiplier", table, _without(free, given_values), choices)
+    numeric = [c for c in _without(free, [multiplier]) if c in given_values or _may_hold_readings(table, c, choices)]
+    described = _without(free, [multiplier, *numeric])
+    quality = find_quality(table, described, choices)
+    labels = find_labels(table, _without(described, [quality]), choices)
+    others = _without(described, [quality, *(label.column for label in labels)])
+    values = _values(table, slots, numeric, others, meter, choices)
+    unused = _without(numeric, values.measures)
+    doubtful = [*others, *(label.column for label in labels if label.trust != "given"), *unused]
+    layout = Layout(
+        "row-per-day" if slots else "column-per-meter" if values.meter_names else "long",
+        table.heading,
+        replace(found.clock, time=None, marks=slots.marks) if slots else found.clock,
+        slots.columns if slots else tuple(values.measures),
+        tuple(values.measures.values()),
+        meter,
+        values.meter_names or (table.stem,),
+        slots,
+        () if values.meter_names else labels,
+        quality,
+        multiplier,
+        zone=choices.zone,
+        ignored=tuple(names[column] for column in unused if names[column] and not slots and len(table.sampled(column))),
+        unexplained=tuple(names[column] for column in doubtful if measure_of(names[column]).flow != "not_energy"),
+    )
+    return _with_titles(replace(layout, mark=decimal_mark(table, layout.values, choices.mark)), table, choices)
+
+
+def with_date_order(layout: Layout, table: RawTable, order: DateOrder | None, choices: Choices) -> Layout:
+    clock = replace(layout.clock, date_order=order)
+    if layout.slots is None and clock.time_form == "numbered":
+        clock = with_numbering(clock, table, choices)
+    return replace(layout, clock=clock if layout.slots else with_midnight_rule(clock, table))
+
+
+def _without(columns: Sequence[int], taken: Sequence[int | None] | dict[int, Measure]) -> list[int]:
+    gone = set(taken)
+    return [column for column in columns if column not in gone]
+
+
+def _named_or_best(role: str, table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
+    named = choices.named(role, table.names)
+    return named[0] if named else best_column(role, table.names, among, table.source)
+
+
+def _meter_column(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
+    names = table.names
+    if METERS_IN_HEADER in choices.columns.get("meter_id", ()) and METERS_IN_HEADER not in names:
+        return None
+    if named := choices.named("meter_id", names) or choices.named("series", names):
+        return named[0]
+    # A column that is never filled, or that numbers the rows, names no meter.
+    among = [
+        c
+        for c in among
+        if rank_of(names[c], "meter_id") is not None and len(table.sampled(c)) and not _numbers_rows(table, c)
+    ]
+    column = best_column("meter_id", names, among, table.source)
+    if "meter_id" not in names and (named := choices.named("customer_id", names)):
+        return named[0]
+    if column is None:
+        choices.require_named("meter_id", names, table.source)
+    return column
+
+
+def _numbers_rows(table: RawTable, column: int) -> bool:
+    """Whether a column called just "id" counts the rows while their stamps move on."""
+    if rank_of(table.names[column], "identifier") is None or table.sampled(column).is_duplicated().any():
+        return False
+    stamps = [
+        c
+        for c, name in enumerate(table.names[:30])
+        if any(rank_of(name, role) is not None for role in ("timestamp", "time"))
+    ]
+    return table.sample.height > 8 and any(table.sampled(c).n_unique() > 8 for c in stamps)
+
+
+def _clock(table: RawTable, among: Sequence[int], choices: Choices) -> FoundClock:
+    found = find_clock(table, among, choices)
+    if found is not None:
+        return found
+    choices.require_named("timestamp", table.names, table.source)
+    named = next(
+        (c for c in among for role in ("timestamp", "date", "time") if rank_of(table.names[c], role) is not None), None
+    )
+    if named is not None and len(cells := table.sampled(named)):
+        raise InputError(
+            f"{table.source}: column {table.names[named]!r} holds {str(cells[0])[:40]!r}, which is not a date that can "
+            "be read. Write it as 2025-01-31 00:15, or name another column with --column timestamp=NAME."
+        )
+    raise InputError(
+        f"{table.source}: no column holds the date and time (found: {shown(table.names)}). Readings need a timestamp "
+        "and kwh. Name it with --column timestamp=NAME."
+    )
+
+
+def _is_dated_by_day(table: RawTable, found: FoundClock) -> bool:
+    """Whether the columns are times of day, whatever else in the row looks like a time."""
+    return sum(time_of_day(name) is not None for name in table.names[:200] if ":" in name) >= 24
+
+
+def _may_hold_readings(table: RawTable, column: int, choices: Choices) -> bool:
+    name = table.names[column]
+    roles = ("quality", "channel", "unit", "vague_channel")
+    if any(rank_of(name, role) is not None or column in choices.named(role, table.names) for role in roles):
+        # "Units" is the energy itself in some countries.
+        return (
+            rank_of(name, "unit") is not None
+            and len(table.sampled(column)) > 0
+            and holds_numbers(table.sampled(column))
+        )
+    return holds_numbers(table.sampled(column)) or rank_of(name, "kwh") is not None
+
+
+def _values(
+    table: RawTable, slots: Slots | None, numeric: list[int], others: list[int], meter: int | None, choices: Choices
+) -> ValueColumns:
+    if slots is not None:
+        measure = measure_of(slots.wording)
+        # The letter of W1 … W96 or Q1 … Q96 is neither a unit nor a channel.
+        return ValueColumns({slots.columns[0]: measure if len(slots.wording) > 1 else Measure("", "unsaid")})
+    by_meter = meter_columns(table, numeric, others, choices) if meter is None else None
+    if by_meter is None:
+        return channel_columns(table, numeric, choices)
+    if {
+        int(name.lstrip(":")) if name.lstrip(":").isdecimal() else -1 for name in by_meter.meter_names
+    } in _PARTS_OF_AN_HOUR:
+        raise InputError(
+            f"{table.source}: the columns {shown(by_meter.meter_names)} look like parts of an hour, a layout that "
+            "cannot be read. Save it with one row per reading, or one row per day."
+        )
+    return by_meter
+
+
+def _with_titles(layout: Layout, table: RawTable, choices: Choices) -> Layout:
+    if not table.titles:
+        return layout
+    titles = read_titles(table)
+    lacks_unit = choices.unit is None and any(measure.unit is None for measure in layout.measures)
+    has_unit_column = any(rank_of(label.name, "unit") is not None for label in layout.labels)
+    unit = titles.unit(table.source) if lacks_unit and not has_unit_column else None
+    factor = titles.multiplier if layout.multiplier is None else 1.0
+    measures = [
+        replace(m, unit=m.unit or unit, multiplier=m.multiplier if m.multiplier != 1 else factor)
+        for m in layout.measures
+    ]
+    marks = layout.clock.marks or ("end" if titles.says_end else None)
+    clock = replace(layout.clock, marks=marks, is_utc=layout.clock.is_utc or titles.is_utc)
+    return replace(layout, measures=tuple(measures), clock=clock)

@@ -1,0 +1,121 @@
+"""Columns that describe each row of readings: its channel, its unit and its quality."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterlens.files.choices import Choices
+from meterlens.files.raw.table import RawTable
+from meterlens.files.values.ids import as_text
+from meterlens.files.values.measures import Measure, measure_of
+from meterlens.files.values.numbers import MISSING_WORDS
+from meterlens.files.vocabulary import best_column, means, rank_of
+
+_MOST_LABELS_JUDGED = 12
+
+
+@dataclass(frozen=True)
+class Label:
+    column: int
+    name: str
+    # "given": by --column, so that labels which the vocabulary lacks are imports. "vague": may be no channel at all.
+    trust: Literal["given", "channel", "vague"]
+
+
+def find_quality(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
+    def holds_quality(column: int) -> bool:
+        texts = _distinct(table, column)
+        is_worded = any(len(text) > 2 for text in texts)  # E1 or A could as well be a channel
+        return is_worded and all(means(text, "estimated") or means(text, "measured") for text in texts)
+
+    if named := choices.named("quality", table.names):
+        return named[0]
+    named_column = best_column("quality", table.names, among, table.source)
+    return named_column if named_column is not None else next(filter(holds_quality, among), None)
+
+
+def is_estimated(values: pl.Series, column_name: str) -> NDArray[np.bool_]:
+    """A column named "estimated" holds yes or no; any other holds a word or a code such as S14."""
+    texts = as_text(values).fill_null("").to_list()
+    if means(column_name, "estimated") or means(column_name.lower().removeprefix("is"), "estimated"):
+        return np.array(
+            [
+                text.lower() not in MISSING_WORDS and not (means(text, "no") or means(text, "measured"))
+                for text in texts
+            ],
+            bool,
+        )
+    return np.array([means(text, "estimated") or bool(re.fullmatch(r"[ESF]\d\d", text)) for text in texts], bool)
+
+
+def find_labels(table: RawTable, among: Sequence[int], choices: Choices) -> tuple[Label, ...]:
+    given = choices.named("channel", table.names)
+    labels = [Label(column, table.names[column], "given") for column in given]
+    for column in (column for column in among if column not in given):
+        name = table.names[column]
+        if column in choices.named("unit", table.names) or any(
+            rank_of(name, role) is not None for role in ("channel", "unit")
+        ):
+            labels.append(Label(column, name, "channel"))
+        elif rank_of(name, "vague_channel") is not None or _holds_channels(table, column):
+            labels.append(Label(column, name, "vague"))
+    return tuple(labels)
+
+
+def labelled(header: Measure, labels: Sequence[Label], texts: Sequence[str]) -> Measure:
+    """What a value measures, given its column's header and its row's labels. A label overrides the header."""
+    measure, said = header, []
+    for label, text in zip(labels, texts, strict=True):
+        if text.lower() in MISSING_WORDS:
+            continue
+        own = measure_of(text)
+        if _is_understood(own, strictly=label.trust == "vague"):
+            said.append(text)
+            measure = _overridden(measure, own)
+        elif label.trust != "given":
+            measure = replace(measure, doubtful_column=label.name, doubtful_label=text)
+        if label.trust == "given" and own.unknown:
+            measure = replace(measure, tariff=f"{measure.tariff} {' '.join(own.unknown)}".strip())
+    return replace(measure, label=" ".join(said) or header.label)
+
+
+def _overridden(measure: Measure, own: Measure) -> Measure:
+    # Under a header that names export, a label such as "electricity usage" cannot make it an import.
+    keeps_flow = (
+        own.flow == "unsaid" or measure.flow == "not_energy" or (own.flow == "import" and measure.flow != "unsaid")
+    )
+    return replace(
+        measure,
+        flow=measure.flow if keeps_flow else own.flow,
+        tariff=f"{measure.tariff} {own.tariff}".strip(),
+        unit=own.unit or measure.unit,
+        multiplier=measure.multiplier * own.multiplier,
+        is_total=measure.is_total or own.is_total,
+        is_cumulative=measure.is_cumulative or own.is_cumulative,
+        has_labelled_flow=measure.has_labelled_flow or own.flow != "unsaid",
+    )
+
+
+def _is_understood(measure: Measure, strictly: bool) -> bool:
+    says_something = measure.is_energy or measure.flow == "not_energy" or measure.tariff or measure.is_total
+    return bool(says_something) and not (strictly and measure.unknown and not measure.unit)
+
+
+def _distinct(table: RawTable, column: int) -> list[str]:
+    sample = table.sampled(column)
+    texts = sample.unique().to_list() if sample.dtype == pl.String else []
+    return [text for text in texts if text.lower() not in MISSING_WORDS] if len(texts) <= _MOST_LABELS_JUDGED else []
+
+
+def _holds_channels(table: RawTable, column: int) -> bool:
+    """A column of an unknown name, all of whose first cells name a unit or a direction."""
+    measures = [measure_of(text) for text in _distinct(table, column)]
+    is_plain = any(
+        measure.unit or (measure.flow in ("import", "export") and len(measure.label) > 2) for measure in measures
+    )
+    return is_plain and all(_is_understood(measure, strictly=True) for measure in measures)

@@ -1,0 +1,136 @@
+"""From the grouped rows of any number of files to a RowBatch. Nothing here reads a file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterlens.files.grouping import Grouped, merged
+from meterlens.files.layouts.channels import Use
+from meterlens.files.rows import ROW_SCHEMA, Channel, RowBatch
+from meterlens.files.values.dates import DAY_S
+from meterlens.files.vocabulary import shown
+from meterlens.problems import InputError
+
+_FEWEST_CLASHES = 20  # more than the repeated hours and corrections of one meter
+_MOST_CLASHING_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Series:
+    """What one number in the rows' series column stands for."""
+
+    uses: tuple[Use | None, ...]  # of value_0, value_1, …; None where it is not counted
+    file: int
+    source: str = ""
+    doubt: str = ""  # what to tell the user if many of its rows share a meter and a stamp
+
+
+def row_batch(group: Grouped, series: Sequence[Series]) -> RowBatch:
+    rows = group.rows.rechunk()
+    numbers = rows["series"].fill_null(0).to_numpy() if "series" in rows else np.zeros(1, np.int32)
+    present = np.flatnonzero(np.bincount(numbers, minlength=1)).tolist()
+    channels = tuple(dict.fromkeys(use.channel for n in present for use in series[n].uses if use)) or (Channel(),)
+    if "offset_minutes" in rows:
+        rows = rows.with_columns(second_pass=_second_pass(rows, group.counts))
+    group = Grouped(group.ids, group.counts, rows)
+    places = range(max(len(series[number].uses) for number in present))
+    columns = [_value_column(group, place, numbers, {n: series[n] for n in present}, channels) for place in places]
+    if any(series[number].doubt for number in present):
+        _require_distinct(columns[0], series)
+    long = merged(columns[:1] + [used for column in columns[1:] if len((used := _where_used(column)).ids)])
+    optional = [name for name in ROW_SCHEMA if name in long.rows and name not in ("stamp_s", "value")]
+    rows = long.rows.select(
+        "stamp_s", "value", *(pl.col(name).cast(ROW_SCHEMA[name]).fill_null(strategy="zero") for name in optional)
+    )
+    return RowBatch(tuple(long.ids), tuple(long.counts.tolist()), rows.rechunk(), channels)
+
+
+def _value_column(
+    group: Grouped, place: int, numbers: NDArray[np.int32], series: dict[int, Series], channels: tuple[Channel, ...]
+) -> Grouped:
+    """One of the value columns as rows, in kWh or kW."""
+    channel_of, factor_of = np.full(max(series) + 1, -1, np.int32), np.ones(max(series) + 1)
+    for number, each in series.items():
+        if place < len(each.uses) and (use := each.uses[place]):
+            channel_of[number], factor_of[number] = channels.index(use.channel), use.factor
+    rows = group.rows.rename({f"value_{place}": "value"}).drop(pl.selectors.starts_with("value_"))
+    if (factor_of != 1).any():
+        # Dividing by 1000 gives the very number that the same reading in kWh would; multiplying by 0.001 may not.
+        times, over = np.maximum(factor_of, 1), np.maximum(1 / factor_of, 1)
+        rows = rows.with_columns(value=rows["value"].to_numpy() * times[numbers] / over[numbers])
+    if not channel_of[list(series)].any():
+        return Grouped(group.ids, group.counts, rows)
+    channel = np.broadcast_to(channel_of[numbers], rows.height)
+    column = Grouped(group.ids, group.counts, rows.with_columns(channel=np.maximum(channel, 0).astype(np.uint16)))
+    return column if channel.min() >= 0 else _without_rows(column, channel < 0)
+
+
+def _first_rows(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.cumsum(counts) - counts
+
+
+def _without_rows(group: Grouped, is_dropped: NDArray[np.bool_]) -> Grouped:
+    """A meter that would lose every row keeps its first, without a value, so that it is still listed."""
+    first_rows = _first_rows(group.counts)
+    is_kept = ~is_dropped
+    is_kept[first_rows[~np.logical_or.reduceat(is_kept, first_rows)]] = True
+    rows = group.rows.with_columns(value=np.where(is_dropped, np.nan, group.rows["value"].to_numpy())).filter(is_kept)
+    return Grouped(group.ids, np.add.reduceat(is_kept, first_rows, dtype=np.int64), rows)
+
+
+def _where_used(group: Grouped) -> Grouped:
+    """Only the meters that have something but zeros in this column: most have no export and no second rate."""
+    values = group.rows["value"].to_numpy()
+    is_used = np.logical_or.reduceat((values > 0) | (values < 0), _first_rows(group.counts))
+    return Grouped(
+        group.ids.filter(is_used), group.counts[is_used], group.rows.filter(np.repeat(is_used, group.counts))
+    )
+
+
+def _second_pass(rows: pl.DataFrame, counts: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """A stamp is in the second pass if its meter has the same hour of the same day at a greater offset."""
+    found = np.zeros(rows.height, bool)
+    if rows["offset_minutes"].min() == rows["offset_minutes"].max():
+        return found
+    offset = pl.col("offset_minutes")
+    days = rows.select(offset, day=pl.col("stamp_s") // DAY_S).with_row_index("row")
+    changing = days.group_by("day").agg(changes=offset.min() != offset.max()).filter("changes")["day"]
+    chosen = days.filter(pl.col("day").is_in(changing.implode()))["row"].to_numpy()
+    near = rows[chosen].with_columns(meter=np.searchsorted(np.cumsum(counts), chosen, "right"))
+    is_later = (offset < offset.max().over("meter", pl.col("stamp_s") // 3600)).fill_null(False)
+    found[chosen] = near.select(is_later).to_series().to_numpy()
+    return found
+
+
+def _require_distinct(group: Grouped, series: Sequence[Series]) -> None:
+    """Refuse a file in which a meter has two series under one name: keeping the larger value would lose energy."""
+    rows = group.rows.with_columns(pl.lit(0).alias(name) for name in ("series", "channel") if name not in group.rows)
+    steps, turns = np.diff(rows["stamp_s"].to_numpy()), np.diff(rows["channel"].cast(pl.Int32).to_numpy())
+    steps[_first_rows(group.counts)[1:] - 1] = 1
+    if (
+        steps.min(initial=0) >= -3600
+        and np.count_nonzero((steps < 0) | ((steps == 0) & (turns <= 0))) < _FEWEST_CLASHES
+    ):
+        return
+    numbers = rows["series"].fill_null(0).to_numpy()
+    files = np.array([each.file if each.doubt else -1 for each in series])
+    clashes = (
+        rows.with_columns(meter=np.repeat(np.arange(len(group.counts)), group.counts), file=files[numbers])
+        .filter(pl.col("file") >= 0)
+        .group_by("meter", "file", "channel", "stamp_s")
+        .agg(clashes=pl.col("value").max() > pl.col("value").min())
+        .group_by("meter", "file")
+        .agg(count=pl.col("clashes").sum(), share=pl.col("clashes").fill_null(False).mean())
+        .filter(pl.col("count") >= _FEWEST_CLASHES, pl.col("share") > _MOST_CLASHING_SHARE)
+        .sort("meter", "file")
+    )
+    if clashes.height:
+        meter, file, count, _ = clashes.row(0)
+        culprit = next(each for each in series if each.file == file and each.doubt)
+        raise InputError(
+            f"{culprit.source}: meter {shown([group.ids[meter]])} has different values for the same time, "
+            f"{count:,} times. {culprit.doubt}"
+        )

@@ -1,0 +1,59 @@
+"""What the title lines above a header say about the readings."""
+
+import re
+from dataclasses import dataclass
+
+from meterlens.files.raw.table import RawTable
+from meterlens.files.values.measures import measure_of, unit_in
+from meterlens.files.vocabulary import rank_of, says
+from meterlens.problems import InputError
+
+_QUANTITY = re.compile(r"(?i)\d[\d.,]* ?[kmg]?wh?p?\b")  # "5 kW" is a rating or a total, not the unit of the table
+_SAYS_END = re.compile(
+    r"(?i)(?:interval|period|hour)[ -]end(?:ing)?\b(?! *(?:date|time)? *:? *\d)|end of (?:the |each )?(?:interval|period)"
+)
+
+
+@dataclass(frozen=True)
+class Titles:
+    units: tuple[str, ...]
+    multiplier: float
+    is_utc: bool
+    says_end: bool
+
+    def unit(self, source: str) -> str | None:
+        if len(self.units) > 1:
+            raise InputError(f"{source}: its title lines name several units ({', '.join(self.units)}). Give --unit.")
+        return self.units[0] if self.units else None
+
+
+def read_titles(table: RawTable) -> Titles:
+    lines = [" ".join(filter(None, row)) for row in table.titles]
+    cells = [
+        cell for row in table.titles if not (row[0] and len(row) == 2 and says(row[0], "not_energy")) for cell in row
+    ]
+    bare = [_QUANTITY.sub("", cell) for cell in cells]
+    found = [
+        (cell, unit)
+        for cell in bare
+        if (unit := unit_in(cell)) and (unit != "W" or re.search(r"(?i)^w$|[(\[]w[)\]]|(?:in|en|:) w\b|watt|瓦", cell))
+    ]
+    # A cell that is nothing but the unit, or is introduced as the unit, settles it.
+    plain = [unit for cell, unit in found if len(cell) <= 4 or rank_of(re.split("[:：=]", cell)[0], "unit") is not None]
+    described = [unit for cell, unit in found if not (says(cell, "not_energy") or says(cell, "total"))]
+    return Titles(
+        tuple(dict.fromkeys(plain or described)),
+        next(filter(None, map(_multiplier, lines)), 1.0),
+        any(says(line, "utc") and not re.search(r"\d", line) for line in lines),
+        any(_SAYS_END.search(line) for line in lines),
+    )
+
+
+def _multiplier(line: str) -> float | None:
+    for found in re.finditer(
+        r"((?:[^\W\d_]+ )?([^\W\d_]+)) *[:：=]? *[x×]? ?(\d+(?:[.,]\d{1,2}|[.,]\d{4,})?|0[.,]\d+)(?![.,/:]?\d)", line
+    ):
+        if any(rank_of(name, "multiplier") is not None for name in found.group(1, 2)):
+            return float(found[3].replace(",", "."))
+    measure = measure_of(line[:200])
+    return measure.multiplier if measure.unit and measure.multiplier != 1 else None

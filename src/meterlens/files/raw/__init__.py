@@ -1,0 +1,1 @@
+"""From files and frames to cells: archives, separators, headers and chunks. No column has a role yet."""

@@ -1,0 +1,171 @@
+"""The cells of one chunk of a table, whatever it was read from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterlens.files import limits
+from meterlens.files.raw import fields
+from meterlens.files.raw.sources import undecodable
+from meterlens.files.values.numbers import Mark, parse_numbers
+from meterlens.problems import InputError
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as its distinct values and each row's place among them, so that each value is parsed once."""
+
+    codes: NDArray[np.int32]
+    values: pl.Series
+
+    def at(self, row: int) -> object:
+        return self.values[int(self.codes[row])]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Which columns to take, by position."""
+
+    texts: tuple[int, ...] = ()
+    numbers: tuple[int, ...] = ()
+    marks: tuple[Mark, ...] = ()  # the decimal mark of each number column
+
+
+@dataclass(frozen=True)
+class Cells:
+    texts: dict[int, Coded]
+    numbers: NDArray[np.float64]  # wanted number columns × rows; NaN where missing, infinite where unreadable
+    lines: NDArray[np.int32]  # each row's line, from 0 at the start of the chunk
+    line_count: int
+    widths: NDArray[np.int32] | None = None  # fields in each row, for delimited text
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How to cut the lines of one file into cells."""
+
+    separator: str
+    columns: int
+    fewest_fields: int  # a row with fewer has been cut off
+
+
+def split_text(chunk: bytes, dialect: Dialect, wanted: Wanted, name: str) -> Cells:
+    """The cells of whole lines of UTF-8. Blank rows are left out."""
+    if not chunk.endswith(b"\n" + fields.PADDING):
+        chunk = b"".join((chunk.removesuffix(b"\n"), b"\n", fields.PADDING))
+    _require_utf8(chunk, name)
+    text = np.frombuffer(chunk, np.uint8)
+    line_count = fields.count_byte(text, ord("\n"))
+    most_rows = line_count + 1
+    # A flood of short lines under a wide header would make the arrays far larger than the text.
+    if most_rows * (len(wanted.texts) + len(wanted.numbers)) > 8 * len(chunk) + 2**20:
+        raise InputError(f"{name}: most lines are far shorter than the header. Check that this is one whole table.")
+    takes, places = np.zeros((2, dialect.columns), np.int32)
+    takes[list(wanted.texts)], places[list(wanted.texts)] = fields.TEXT, range(len(wanted.texts))
+    takes[list(wanted.numbers)] = [ord(mark) for mark in wanted.marks]
+    places[list(wanted.numbers)] = range(len(wanted.numbers))
+    spans = np.empty((len(wanted.texts), 2, most_rows), np.int32)
+    numbers = np.empty((len(wanted.numbers), most_rows))
+    odd_cells = np.empty((4, numbers.size), np.int32)
+    lines, widths = np.empty((2, most_rows), np.int32)
+    rows, odd, longest = fields.split_rows(
+        text, _words(text), ord(dialect.separator), takes, places, spans, numbers, odd_cells, lines, widths
+    )
+    if longest > limits.LONGEST_LINE_BYTES:
+        raise line_too_long(name)
+    if odd:
+        _parse_odd_cells(text, odd_cells[:, :odd], wanted, numbers)
+    texts = {
+        column: _coded_spans(text, spans[place, 0, :rows], spans[place, 1, :rows])
+        for place, column in enumerate(wanted.texts)
+    }
+    return Cells(texts, numbers[:, :rows], lines[:rows], line_count, widths[:rows])
+
+
+def split_frame(frame: pl.DataFrame, wanted: Wanted) -> Cells:
+    """The cells of a frame whose columns are named by their positions."""
+    numbers = np.empty((len(wanted.numbers), frame.height))
+    for place, (column, mark) in enumerate(zip(wanted.numbers, wanted.marks, strict=True)):
+        cells = frame[str(column)]
+        if cells.dtype.is_numeric():
+            numbers[place] = cells.cast(pl.Float64).to_numpy()
+        else:
+            texts = coded(cells)
+            numbers[place] = parse_numbers(texts.values.cast(pl.String), mark)[texts.codes]
+    texts_by_column = {column: coded(frame[str(column)]) for column in wanted.texts}
+    return Cells(texts_by_column, numbers, np.arange(frame.height, dtype=np.int32), frame.height)
+
+
+def coded(cells: pl.Series) -> Coded:
+    if cells.dtype.is_temporal() or cells.dtype in (pl.Int64, pl.Int32):
+        keys = cells.to_physical().cast(pl.Int64).fill_null(np.iinfo(np.int64).min)
+    elif cells.dtype.is_float():
+        keys = cells.cast(pl.Float64).fill_null(np.nan)
+    else:
+        return _coded_texts(cells.cast(pl.String))
+    codes, first_rows = number_keys(keys.to_numpy())
+    return Coded(codes, cells.gather(first_rows))
+
+
+def _coded_texts(cells: pl.Series) -> Coded:
+    runs = cells.rle().struct.unnest()
+    keys = runs["value"].fill_null("").cast(pl.Categorical(pl.Categories.random())).to_physical().cast(pl.Int64)
+    codes, first_runs = number_keys(keys.to_numpy())
+    return Coded(np.repeat(codes, runs["len"].to_numpy()), runs["value"].gather(first_runs))
+
+
+def number_keys(keys: NDArray[np.int64]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Number eight-byte keys in order of appearance: each row's number, and each number's first row."""
+    text = np.concatenate((keys.view(np.uint8), np.zeros(8, np.uint8)))
+    text.flags.writeable = False  # so that one compiled kernel serves this and the bytes of a file
+    starts = np.arange(0, 8 * len(keys), 8, dtype=np.int32)
+    return _number_spans(text, starts, starts + 8)
+
+
+def line_too_long(name: str) -> InputError:
+    return InputError(
+        f"{name}: a line is longer than the limit of {limits.LONGEST_LINE_BYTES // 2**20} MiB. "
+        "Check that this is a table with one row to a line."
+    )
+
+
+def _require_utf8(chunk: bytes, name: str) -> None:
+    try:
+        chunk.isascii() or chunk.decode()
+    except UnicodeDecodeError as error:
+        raise undecodable(name) from error
+
+
+def _words(text: NDArray[np.uint8]) -> NDArray[np.uint64]:
+    return np.ndarray((len(text) - 7,), "<u8", text, strides=(1,))
+
+
+def _number_spans(
+    text: NDArray[np.uint8], starts: NDArray[np.int32], ends: NDArray[np.int32]
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    codes, first_rows = np.empty((2, len(starts)), np.int32)
+    if not len(starts):
+        return codes, first_rows
+    slots = np.zeros(2 ** (len(starts) * 3 // 2).bit_length(), np.int32)
+    return codes, first_rows[: fields.number_spans(_words(text), starts, ends, slots, codes, first_rows)]
+
+
+def _coded_spans(text: NDArray[np.uint8], starts: NDArray[np.int32], ends: NDArray[np.int32]) -> Coded:
+    codes, first_rows = _number_spans(text, starts, ends)
+    starts, ends = starts[first_rows], ends[first_rows]
+    joined = np.zeros(int((ends - starts).sum()) + len(starts), np.uint8)
+    fields.join_spans(text, starts, ends, joined)
+    values = pl.Series([joined.tobytes()]).cast(pl.String).str.split("\0")[0]
+    return Coded(codes, values.head(len(starts)))
+
+
+def _parse_odd_cells(
+    text: NDArray[np.uint8], odd_cells: NDArray[np.int32], wanted: Wanted, numbers: NDArray[np.float64]
+) -> None:
+    starts, ends, places, rows = odd_cells
+    texts = _coded_spans(text, starts, ends)
+    for mark in set(wanted.marks):
+        chosen = (np.array(wanted.marks) == mark)[places]
+        numbers[places[chosen], rows[chosen]] = parse_numbers(texts.values, mark)[texts.codes[chosen]]

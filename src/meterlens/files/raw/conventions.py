@@ -1,0 +1,133 @@
+"""The decimal mark and the order of day and month: from the first rows if they show it, else from the whole file."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import Any, Literal, cast
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterlens.files.raw.table import RawTable
+from meterlens.files.values.dates import DAY_S, DateOrder, is_known, parse_stamps
+from meterlens.files.values.numbers import Mark, mark_clues, reads_both_ways, shown_mark
+from meterlens.problems import InputError
+
+Step = Literal["days", "months"]
+
+_DAY_AND_MONTH = r"^\W*(?:\p{L}+\W+)?(\d{1,2}[-/.] ?\d{1,2}[-/.] ?(?:\d{4}|\d{2}))(?:\D|$)"
+_COLUMNS_JUDGED = 200
+
+
+def _texts(table: RawTable, columns: Sequence[int]) -> list[int]:
+    return [column for column in columns if table.sample.dtypes[column] == pl.String]
+
+
+def _sample(table: RawTable, columns: Sequence[int]) -> pl.Series:
+    return pl.concat([table.sampled(column) for column in columns[:_COLUMNS_JUDGED]])
+
+
+def _scanned(table: RawTable, columns: Sequence[int]) -> Iterator[pl.Series]:
+    with closing(cast(Any, table.scan(columns[:_COLUMNS_JUDGED]))) as chunks:
+        for cells in chunks:
+            yield pl.concat([texts.values for texts in cells.texts.values()])
+
+
+def decimal_mark(table: RawTable, columns: Sequence[int], given: Mark | None) -> Mark:
+    """A number that contradicts the mark is unreadable later on, so a wrong choice cannot pass unnoticed."""
+    columns = _texts(table, columns)
+    separator = table.heading.dialect.separator if table.heading.dialect else None
+    if not columns or (given and separator):
+        return given or "."
+    clues = mark_clues(_sample(table, columns))
+    if mark := shown_mark(clues):
+        return mark
+    if separator == "," and not any("," in clue for clue in clues):
+        return "."
+    for texts in _scanned(table, columns):
+        more = mark_clues(texts)
+        if mark := shown_mark(more):
+            return mark
+        clues = [clue for clue in clues + more if reads_both_ways(clue)][:100]
+    if not clues:
+        return "."
+    if separator == ";" and all("," in clue for clue in clues):
+        return ","
+    if separator == "," or (separator != ";" and all("." in clue for clue in clues)):
+        return "."
+    if given:
+        return given
+    raise InputError(
+        f"{table.source}: in numbers such as {clues[0]}, the mark could set off decimals or thousands, and no number "
+        "shows which. Give the decimal mark with --decimal point or --decimal comma."
+    )
+
+
+class DateOrders:
+    """Settles the order for the tables of one source. A file that cannot show it follows the others."""
+
+    def __init__(self, given: DateOrder | None, step: Step | None) -> None:
+        self._given, self._step = given, step
+        self._shown: set[DateOrder] = set()
+        self._open_dates: list[pl.Series] = []
+        self._open_source = ""
+
+    def of(self, table: RawTable, columns: Sequence[int]) -> Callable[[], DateOrder | None]:
+        """Look at a table; call the answer once every table has been looked at. None: the order plays no part."""
+        columns = _texts(table, columns)
+        sample = _sample(table, columns) if columns else pl.Series(dtype=pl.String)
+        dates = _dates_in(sample)
+        is_all_seen = all(len(table.sampled(column)) for column in columns)
+        if dates.is_empty() and is_all_seen:
+            # Should such dates turn up further down, they are unreadable unless the user has given their order.
+            return lambda: self._given
+        order = self._given or _shown_order(dates)
+        for texts in _scanned(table, columns) if order is None else ():
+            dates = pl.concat([dates, _dates_in(texts)]).unique()
+            if order := _shown_order(dates):
+                break
+        if order or dates.is_empty():
+            self._shown |= {order} if order else set()
+            return lambda: order
+        self._open_dates.append(dates)
+        self._open_source = self._open_source or table.source
+        return self._settled
+
+    def _settled(self) -> DateOrder:
+        if len(self._shown) != 1:
+            self._shown = {self._by_sequence(pl.concat(self._open_dates).unique().sort())}
+        return next(iter(self._shown))
+
+    def _by_sequence(self, dates: pl.Series) -> DateOrder:
+        day_first, month_first = (_days(dates, order) for order in ("dmy", "mdy"))
+        if np.array_equal(day_first, month_first):
+            return "dmy"
+        if self._step is not None:
+            day_first_fit, month_first_fit = (_share_in_sequence(days, self._step) for days in (day_first, month_first))
+            if max(day_first_fit, month_first_fit) >= 0.5 > min(day_first_fit, month_first_fit):
+                return "dmy" if day_first_fit > month_first_fit else "mdy"
+        if dates.str.contains(".", literal=True).all():
+            return "dmy"  # no country puts the month first and writes points
+        example = dates[int(np.argmax(day_first != month_first))]
+        raise InputError(
+            f"{self._open_source}: {example} could have the day or the month first, and no other date shows which. "
+            "Give --date-order dmy or --date-order mdy."
+        )
+
+
+def _dates_in(texts: pl.Series) -> pl.Series:
+    return texts.str.extract(_DAY_AND_MONTH).drop_nulls().unique()
+
+
+def _days(dates: pl.Series, order: DateOrder) -> NDArray[np.int64]:
+    return parse_stamps(dates, order).seconds // DAY_S
+
+
+def _shown_order(dates: pl.Series) -> DateOrder | None:
+    day_first, month_first = (int(is_known(_days(dates, order) * DAY_S).sum()) for order in ("dmy", "mdy"))
+    return None if day_first == month_first else "dmy" if day_first > month_first else "mdy"
+
+
+def _share_in_sequence(days: NDArray[np.int64], step: Step) -> float:
+    gaps = np.diff(np.unique(days))
+    return float(np.mean(gaps == 1 if step == "days" else (gaps >= 25) & (gaps <= 35))) if len(gaps) else 0.0

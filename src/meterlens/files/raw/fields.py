@@ -1,0 +1,204 @@
+"""Kernels that cut delimited text into fields.
+
+Polars' reader cannot name the line of a bad row, stops at a stray quote, and builds a string for every cell, though
+a meter file repeats the same few ids and stamps millions of times. These kernels give each distinct text a number.
+
+`words[i]` is the eight bytes from `text[i]` on, so the text ends with a line feed and eight bytes of padding.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.runtime.kernels import kernel
+
+Bytes = NDArray[np.uint8]
+Words = NDArray[np.uint64]
+Ints = NDArray[np.int32]
+
+PADDING = bytes(8)
+SKIP, TEXT = 0, 1  # how to take a column; a number is taken by its decimal mark, ord(".") or ord(",")
+OPEN_QUOTE = -1  # in place of a row's width
+
+_LINE_FEED, _RETURN, _SPACE, _QUOTE, _MINUS, _ZERO = b'\n\r "-0'
+_ONES, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
+_ALL_BITS, _MIXER = np.uint64(2**64 - 1), np.uint64(0x9E3779B97F4A7C15)
+_POWERS_OF_TEN = 10.0 ** np.arange(23)
+
+
+@kernel
+def count_byte(text: Bytes, byte: int) -> int:
+    count = 0
+    for at in range(len(text)):
+        count += text[at] == byte
+    return count
+
+
+@kernel
+def _holds(word: np.uint64, byte: int) -> bool:
+    differences = word ^ (_ONES * np.uint64(byte))
+    return (differences - _ONES) & ~differences & _HIGH_BITS != 0
+
+
+@kernel
+def _upper_half(number: float) -> float:
+    scaled = 134217729.0 * number
+    return scaled - (scaled - number)
+
+
+@kernel
+def _long_quotient(digits: int, power: float) -> float:
+    """digits / power, rounded once, for digits that a float cannot hold (Dekker's exact product)."""
+    rounded = float(digits)
+    quotient = rounded / power
+    product = quotient * power
+    q_high, p_high = _upper_half(quotient), _upper_half(power)
+    q_low, p_low = quotient - q_high, power - p_high
+    product_error = ((q_high * p_high - product) + q_high * p_low + q_low * p_high) + q_low * p_low
+    return quotient + ((rounded - product) - product_error + (digits - int(rounded))) / power
+
+
+@kernel
+def split_rows(
+    text: Bytes,
+    words: Words,
+    separator: int,
+    takes: Ints,
+    places: Ints,
+    spans: Ints,
+    numbers: NDArray[np.float64],
+    odd_cells: Ints,
+    lines: Ints,
+    widths: Ints,
+) -> tuple[int, int, int]:
+    """Split the text into rows; return the counts of rows and odd cells, and the longest row's length.
+
+    Column c is taken as takes[c], into spans[places[c], :, row] (start, end) or numbers[places[c], row].
+    A number that is not plain digits is listed in odd_cells (start, end, place, row) for the general rules.
+    """
+    size, columns = len(text) - 8, len(takes)
+    at = row = odd = line = longest = 0
+    while at < size:
+        row_start, column, width, filled, open_quote = at, 0, 0, False, False
+        lines[row] = line
+        while True:
+            start = at
+            while text[start] == _SPACE:
+                start += 1
+            at = start
+            end = -1
+            if text[at] == _QUOTE:
+                close, line_feeds = at + 1, 0
+                while close < size and (text[close] != _QUOTE or text[close + 1] == _QUOTE):
+                    line_feeds += text[close] == _LINE_FEED
+                    close += 1 + (text[close] == _QUOTE)
+                after = close + 1
+                while after < size and (text[after] == _SPACE or text[after] == _RETURN):
+                    after += 1
+                if after < size and (text[after] == separator or text[after] == _LINE_FEED):
+                    start, end, at, line = start + 1, close, after, line + line_feeds
+                elif line_feeds or close >= size:
+                    open_quote = True
+            take = takes[column] if column < columns else SKIP
+            digits = count = 0
+            mark_at, stop = -1, start
+            if take > TEXT:
+                stop += text[stop] == _MINUS
+                while digits < 10**17:
+                    digit = text[np.uint64(stop)] - _ZERO
+                    if 0 <= digit <= 9:
+                        digits, count = digits * 10 + digit, count + 1
+                    elif text[np.uint64(stop)] == take and mark_at < 0 and (take != separator or end >= 0):
+                        mark_at = count
+                    else:
+                        break
+                    stop += 1
+                at = max(at, stop)
+            elif end < 0:
+                while not (_holds(words[np.uint64(at)], separator) or _holds(words[np.uint64(at)], _LINE_FEED)):
+                    at += 8
+            while text[np.uint64(at)] != separator and text[np.uint64(at)] != _LINE_FEED:
+                at += 1
+            if end < 0:
+                end = at
+                while end > start and text[np.uint64(end - 1)] <= _SPACE:
+                    end -= 1
+            if take == TEXT:
+                spans[places[column], 0, row], spans[places[column], 1, row] = start, end
+            elif take > TEXT:
+                number = np.nan
+                if stop == end and 0 < count < len(_POWERS_OF_TEN):
+                    power = _POWERS_OF_TEN[count - mark_at if mark_at >= 0 else 0]
+                    number = digits / power if digits < 2**53 else _long_quotient(digits, power)
+                    number = -number if text[start] == _MINUS else number
+                elif end > start:
+                    odd_cells[0, odd], odd_cells[1, odd] = start, end
+                    odd_cells[2, odd], odd_cells[3, odd] = places[column], row
+                    odd += 1
+                numbers[places[column], row] = number
+            column += 1
+            filled |= end > start
+            if column <= columns or end > start:  # separators that trail a row add nothing to its width
+                width = column
+            at += 1
+            if text[np.uint64(at - 1)] == _LINE_FEED:
+                break
+        line += 1
+        longest = max(longest, at - row_start)
+        if filled:
+            for absent in range(column, columns):
+                if takes[absent] == TEXT:
+                    spans[places[absent], 0, row] = spans[places[absent], 1, row] = 0
+                elif takes[absent] > TEXT:
+                    numbers[places[absent], row] = np.nan
+            widths[row] = OPEN_QUOTE if open_quote else width
+            row += 1
+    return row, odd, longest
+
+
+@kernel
+def number_spans(words: Words, starts: Ints, ends: Ints, slots: Ints, codes: Ints, first_rows: Ints) -> int:
+    """Number the distinct spans in order of appearance, and return how many there are.
+
+    `slots` is a hash table of zeros, a power of two long and longer than the spans.
+    """
+    distinct, mask = 0, np.uint64(len(slots) - 1)
+    for row in range(len(starts)):
+        start, length = starts[row], ends[row] - starts[row]
+        whole = length & ~7
+        tail_mask = ~(_ALL_BITS << np.uint64(8 * (length & 7)))
+        tail = words[np.uint64(start + whole)] & tail_mask
+        mixed = (tail + np.uint64(length)) * _MIXER
+        for step in range(0, whole, 8):
+            mixed = (mixed ^ (mixed >> np.uint64(32)) ^ words[np.uint64(start + step)]) * _MIXER
+        slot = ((mixed ^ (mixed >> np.uint64(32))) * _MIXER >> np.uint64(32)) & mask
+        while slots[slot]:
+            other_row = np.uint64(first_rows[np.uint64(slots[slot] - 1)])
+            other = starts[other_row]
+            if ends[other_row] - other == length:
+                differences = (words[np.uint64(other + whole)] & tail_mask) ^ tail
+                for step in range(0, whole, 8):
+                    differences |= words[np.uint64(other + step)] ^ words[np.uint64(start + step)]
+                if not differences:
+                    break
+            slot = (slot + np.uint64(1)) & mask
+        if not slots[slot]:
+            first_rows[distinct] = row
+            distinct += 1
+            slots[slot] = distinct
+        codes[row] = slots[slot] - 1
+    return distinct
+
+
+@kernel
+def join_spans(text: Bytes, starts: Ints, ends: Ints, joined: Bytes) -> None:
+    """Copy the spans into `joined`, which holds zeros, leaving one between them. Doubled quotes become single."""
+    to = 0
+    for span in range(len(starts)):
+        at = starts[span]
+        quoted = at > 0 and text[at - 1] == _QUOTE
+        while at < ends[span]:
+            byte = text[np.uint64(at)]
+            joined[np.uint64(to)] = byte if byte else _SPACE
+            at += 1 + (quoted and byte == _QUOTE)
+            to += 1
+        to += 1

@@ -1,0 +1,102 @@
+"""Tables whose columns come typed: Parquet files, and Polars and pandas frames."""
+
+import io
+from collections.abc import Iterator
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import polars as pl
+
+from meterlens.files import limits
+from meterlens.files.raw.sources import File
+from meterlens.files.raw.table import SAMPLE_ROWS, Chunk, Heading, RawTable, collected, damaged
+from meterlens.problems import InputError
+
+_CHUNK_ROWS = 2**20
+_CHUNK_CELLS = 2**23
+
+
+def parquet_table(file: File) -> RawTable:
+    whole = file.whole()
+    try:
+        frame = pl.scan_parquet(io.BytesIO(whole) if isinstance(whole, bytes) else whole, glob=False)
+        names = frame.collect_schema().names()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise damaged(file.name, "Parquet file") from error
+    # A partitioned data set keeps some columns in the names of its folders: meter_id=17/part-0.parquet.
+    folders = dict(part.split("=", 1) for part in PurePath(file.name).parent.parts if "=" in part)
+    frame = frame.with_columns(pl.lit(unquote(text)).alias(name) for name, text in folders.items() if name not in names)
+    return _typed_table(frame, file.name, file.stem, file.size_bytes)
+
+
+def frame_table(source: Any, what: str) -> RawTable:
+    if isinstance(source, pl.LazyFrame):
+        frame = source.collect()
+    elif isinstance(source, pl.DataFrame):
+        frame = source
+    elif type(source).__module__.startswith("pandas") and hasattr(source, "reset_index"):
+        frame = _from_pandas(source)
+    else:
+        raise InputError(
+            f"The {what} came as a {type(source).__name__}. Give a path, a list of paths, or a Polars or pandas frame."
+        )
+    return _typed_table(frame.lazy(), f"the {what} frame", what, frame.estimated_size())
+
+
+def frame_chunks(frame: pl.LazyFrame, rows: int, columns: int, size_bytes: float) -> Iterator[Chunk]:
+    step = max(256, min(_CHUNK_ROWS, _CHUNK_CELLS // max(columns, 1)))
+    for start in range(0, rows, step):
+        yield Chunk(frame.slice(start, step), size_bytes * min(step, rows - start) / rows, start + step >= rows)
+
+
+def _typed_table(frame: pl.LazyFrame, source: str, stem: str, size_bytes: float) -> RawTable:
+    # Lists, structs and raw bytes can hold no role, and no model could use them.
+    schema = {
+        name: kind
+        for name, kind in frame.collect_schema().items()
+        if not kind.is_nested() and kind not in (pl.Binary, pl.Object)
+    }
+    if len(schema) > limits.MOST_COLUMNS:
+        raise InputError(f"{source}: it has {len(schema):,} columns, and the limit is {limits.MOST_COLUMNS:,}.")
+    rows = collected(frame.select(pl.len()), source).item() if schema else 0
+    numbered = frame.select(_plain(name, kind).alias(str(place)) for place, (name, kind) in enumerate(schema.items()))
+    heading = Heading(source, tuple(name.strip() for name in schema), typed=True)
+    sample = collected(numbered.head(SAMPLE_ROWS), source)
+    chunks = partial(frame_chunks, numbered, rows, len(schema), size_bytes)
+    return RawTable(heading, stem, (), sample, chunks)
+
+
+def _plain(name: str, kind: pl.DataType) -> pl.Expr:
+    column = pl.selectors.by_name(name).as_expr()
+    if kind == pl.Duration:
+        return column.dt.total_seconds() / 86_400  # as a spreadsheet counts a time of day
+    return column.cast(pl.String) if kind in (pl.Categorical, pl.Enum, pl.Null, pl.Time) else column
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    """Column by column, so that neither pandas nor PyArrow is a dependency."""
+    if frame.ndim == 1:
+        frame = frame.to_frame()
+    if any(name is not None for name in frame.index.names) or frame.index.dtype.kind not in "iu":
+        taken = set(frame.columns)
+        frame = frame.reset_index(drop=all(name in taken for name in frame.index.names), allow_duplicates=True)
+    names = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame.columns]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"The frame has two columns named {twice!r}. Rename or drop one.")
+    return pl.DataFrame([_pandas_column(frame.iloc[:, place]).alias(name) for place, name in enumerate(names)])
+
+
+def _pandas_column(column: Any) -> pl.Series:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "mM":
+        return pl.Series(column.to_numpy().astype(f"{column.dtype.kind}8[us]"))
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return pl.Series(column.to_numpy(), nan_to_null=True)
+    if column.dtype.kind == "f":
+        return pl.Series(column.to_numpy(float, na_value=np.nan), nan_to_null=True)
+    # The rest goes as text: stamps with a zone keep their offsets, and long whole numbers their digits.
+    codes, distinct = column.factorize()
+    return pl.Series([*map(str, distinct), None], dtype=pl.String).gather(codes % (len(distinct) + 1))

@@ -1,0 +1,110 @@
+"""Finding the header among the first rows of a text file or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from meterlens.files import limits
+from meterlens.files.values.dates import looks_like_date
+from meterlens.files.values.measures import unit_in
+from meterlens.files.values.numbers import looks_like_number
+from meterlens.files.vocabulary import names_a_role, rank_of, wording
+from meterlens.problems import InputError
+
+Row = Sequence[str]
+
+_CELLS_JUDGED = 60  # of each row
+_COMPACT_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: tuple[str, ...]
+    titles: tuple[tuple[str, ...], ...]
+    first_data_row: int
+    is_written: bool  # False when the names are made up: column_1, column_2, …
+
+
+def extent(row: Row) -> int:
+    """The row's length without the empty cells at its end."""
+    return next((index + 1 for index in range(len(row) - 1, -1, -1) if row[index]), 0)
+
+
+def known_names(row: Row) -> int:
+    """How many cells read as the name of a column."""
+    return sum(
+        names_a_role(cell) or bool(wording(cell).found.keys() - {"filler"})
+        for cell in row[:_CELLS_JUDGED]
+        if 0 < len(cell) < 80 and not cell[0].isdigit()
+    )
+
+
+def find_header(rows: Sequence[Row], source: str) -> Header:
+    """The header is the row that reads most like one; of several, the one just above the rows with dates."""
+    filled = [index for index, row in enumerate(rows[: limits.MOST_LINES_ABOVE_HEADER + 4]) if any(row)]
+    width = max((extent(rows[index]) for index in filled), default=0)
+    if width > limits.MOST_COLUMNS:
+        raise InputError(f"{source}: it has {width:,} columns, and the limit is {limits.MOST_COLUMNS:,}. Split it.")
+    dated = {index: _date_column(rows[index]) for index in filled}
+    block = _first_of_block(filled, dated)
+    above = [index for index in filled if block is not None and index < block][-3:]
+    usual = Counter(extent(rows[index]) for index in reversed(filled[-20:])).most_common(1)[0][0] if filled else 0
+
+    def fit(index: int) -> tuple[bool, bool, int, int, int]:
+        row = rows[index]
+        known = known_names(row)
+        words = sum(bool(cell) and not looks_like_number(cell) for cell in row[:_CELLS_JUDGED])
+        is_wide = 2 * sum(map(bool, row)) >= usual and extent(row) >= min(usual, 2)
+        return is_wide, known > 0 and index in above, known, words if known else 0, -index
+
+    candidates = [index for index in filled if dated[index] is None and (block is None or index < block)]
+    best = max(candidates, key=fit, default=None)
+    if best is None or not fit(best)[0]:
+        first = block if block is not None else filled[0] if filled else 0
+        return Header(tuple(f"column_{n + 1}" for n in range(width)), _titles(rows[:first]), first, is_written=False)
+    names, first = list(rows[best]), best + 1
+    if first < len(rows) and _is_row_of_units(rows[first]):
+        units = [*rows[first], *[""] * len(names)]
+        names = [f"{name} ({unit.strip('[]()')})" if unit else name for name, unit in zip(names, units, strict=False)]
+        first += 1
+    # A column with neither a name nor values is only a trailing separator.
+    data_extent = Counter(extent(row) for row in rows[first : first + 20] if any(row)).most_common(1)
+    names = names[: max(extent(names), data_extent[0][0] if data_extent else 0)]
+    return Header(tuple(" ".join(name.split()) for name in names), _titles(rows[:best]), first, is_written=True)
+
+
+def _titles(rows: Sequence[Row]) -> tuple[tuple[str, ...], ...]:
+    return tuple(tuple(row[: extent(row)]) for row in rows if any(row))
+
+
+def _date_column(row: Row) -> int | None:
+    cells = row[:_CELLS_JUDGED]
+    is_header = len(row) > 2 and any(rank_of(row[0], role) is not None for role in ("timestamp", "date", "time"))
+    if is_header:  # whose meters may be numbered like dates
+        return None
+    for column, cell in enumerate(cells):
+        # A workbook gives a time of day, as in a header, a date in 1899 or 1900.
+        if (looks_like_date(cell) and not cell.startswith(("1899-", "1900-"))) or _COMPACT_DATE.fullmatch(cell):
+            return column
+    return None
+
+
+def _first_of_block(filled: list[int], dated: dict[int, int | None]) -> int | None:
+    """The first row of the last unbroken run of dated rows, or of the first run that is too long to be titles."""
+    start, length = None, 0
+    for index in filled:
+        if dated[index] is None:
+            length = 0
+        else:
+            start, length = start if length else index, length + 1
+            if length > 5:
+                break
+    return start
+
+
+def _is_row_of_units(row: Row) -> bool:
+    cells = [cell for cell in row if cell]
+    return any(unit_in(cell) for cell in cells[:_CELLS_JUDGED]) and all(
+        len(cell) < 20 and not re.search(r"\d", cell.replace("m3", "")) for cell in cells
+    )

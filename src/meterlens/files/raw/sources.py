@@ -1,0 +1,260 @@
+"""From what the user names to the files inside it: folders, zip and gzip archives, and text encodings."""
+
+import codecs
+import io
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from pathlib import Path, PurePath
+from typing import Any, BinaryIO, Literal, cast
+
+from isal import igzip, isal_zlib
+
+from meterlens.files import limits
+from meterlens.problems import Finding, InputError
+
+Opener = Callable[[], AbstractContextManager[BinaryIO]]
+
+_NOT_TABLES = {
+    *(".md", ".rst", ".pdf", ".doc", ".docx", ".html", ".htm", ".json", ".toml", ".yaml", ".yml", ".ini", ".log"),
+    *(".png", ".jpg", ".jpeg", ".svg", ".npz", ".py", ".ipynb", ".crc", ".db", ".xsd", ".xsl", ".xslt"),
+}
+_DAMAGE = (EOFError, zipfile.BadZipFile, igzip.BadGzipFile, zlib.error, isal_zlib.error, UnicodeDecodeError)
+_HEAD_BYTES = 2**16
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # as messages show it
+    stem: str  # names the meter when no column does
+    open: Opener
+    size_bytes: int
+    path: Path | None = None  # where it lies on disk just as it is read
+    kind: Literal["text", "xml", "parquet", "workbook"] = "text"
+    head: bytes = b""
+
+    def whole(self) -> Path | bytes:
+        """For the libraries that need to seek."""
+        if self.path is not None:
+            return self.path
+        with self.open() as stream:
+            return stream.read()
+
+
+@dataclass(frozen=True)
+class FoundFiles:
+    files: tuple[File, ...]
+    findings: tuple[Finding, ...]
+
+
+def is_paths(source: Any) -> bool:
+    if isinstance(source, list | tuple):
+        return all(isinstance(part, str | PathLike) for part in source)
+    return isinstance(source, str | PathLike)
+
+
+def find_files(source: str | PathLike[str] | Sequence[str | PathLike[str]], encoding: str | None) -> FoundFiles:
+    """Every table or meter file under the paths. Text comes out as UTF-8."""
+    paths = [Path(source)] if isinstance(source, str | PathLike) else [Path(part) for part in source]
+    if not paths:
+        raise InputError("No file was given. Name at least one file or folder.")
+    passed_over: list[str] = []
+    on_disk = {file.resolve(): file for path in paths for file in _listed(path, passed_over)}
+    files = [inner for path in on_disk.values() for inner in _unpacked(_on_disk(path), passed_over, depth=0)]
+    if not files:
+        raise InputError(f"{paths[0]}: it holds no table. Expected CSV, TSV, Parquet, xlsx, xls, gzip or zip files.")
+    findings = [Finding(None, "files.not_a_table", len(passed_over), detail=", ".join(passed_over[:10]))]
+    return FoundFiles(
+        tuple(_decoded(file, encoding) for file in _named_apart(files)), tuple(findings) if passed_over else ()
+    )
+
+
+def undecodable(name: str, encoding: str | None = None) -> InputError:
+    return InputError(
+        f"{name}: the text is not {encoding or 'UTF-8'}. Name its encoding with --encoding "
+        "(usually gb18030, cp1252 or utf-16)."
+    )
+
+
+def _listed(path: Path, passed_over: list[str]) -> list[Path]:
+    if path.is_dir():
+        inside = sorted(file for file in path.rglob("*") if file.is_file())
+        return [file for file in inside if _may_be_table(file.relative_to(path), passed_over)]
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file or folder.")
+    if not path.is_file():
+        raise InputError(f"{path}: this is a pipe or a device, which cannot be read twice. Save it as a file first.")
+    return [path]
+
+
+def _may_be_table(member: PurePath, passed_over: list[str]) -> bool:
+    if any(part.startswith((".", "~$", "__MACOSX", "_SUCCESS")) for part in member.parts):
+        return False
+    if member.suffix.lower() in _NOT_TABLES or member.name.lower().startswith(("readme", "licen")):
+        passed_over.append(member.name)
+        return False
+    return True
+
+
+def _on_disk(path: Path) -> File:
+    return File(str(path), path.stem, partial(_guarded, str(path), partial(path.open, "rb")), path.stat().st_size, path)
+
+
+def _unpacked(file: File, passed_over: list[str], depth: int) -> Iterator[File]:
+    """What the file holds, told by its first bytes because names lie."""
+    if depth > limits.DEEPEST_NESTING:
+        raise InputError(f"{file.name}: archives lie more than {limits.DEEPEST_NESTING} deep. Unpack them first.")
+    with file.open() as stream:
+        head = stream.read(_HEAD_BYTES)
+    if head.startswith(b"\x1f\x8b"):
+        yield from _unpacked(_gunzipped(file), passed_over, depth + 1)
+    elif head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        archive = _zip_archive(file)
+        if any(name.startswith("xl/workbook.") or name == "content.xml" for name in archive.namelist()):
+            yield replace(file, kind="workbook", head=head[:8])
+        else:
+            for member in _zip_members(file, archive, passed_over):
+                yield from _unpacked(member, passed_over, depth + 1)
+    elif head.startswith(b"\xd0\xcf\x11\xe0"):
+        yield replace(file, kind="workbook", head=head[:8])
+    elif head.startswith(b"PAR1"):
+        yield replace(file, kind="parquet")
+    else:
+        is_xml = head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
+        yield replace(file, kind="xml" if is_xml else "text", head=head[:4096])
+
+
+def _most_bytes(packed_bytes: int) -> int:
+    return max(limits.FREE_EXPANSION_BYTES, limits.MOST_EXPANSION * packed_bytes)
+
+
+def _expands_too_far(name: str) -> InputError:
+    return InputError(
+        f"{name}: it expands to more than {limits.MOST_EXPANSION} times its size, which meter files do not. "
+        "If you trust it, unpack it first."
+    )
+
+
+def _gunzipped(file: File) -> File:
+    @contextmanager
+    def inflated() -> Iterator[BinaryIO]:
+        with file.open() as packed, igzip.open(packed) as stream:
+            yield cast(BinaryIO, stream)
+
+    size_bytes = file.size_bytes
+    if file.path is not None:
+        with file.path.open("rb") as packed:
+            packed.seek(max(0, size_bytes - 4))
+            # The trailer gives the size only below 4 GiB and in a whole file, so it serves the progress bar alone.
+            size_bytes = max(size_bytes, min(int.from_bytes(packed.read(), "little"), 50 * size_bytes))
+    opener = partial(_guarded, file.name, inflated, _most_bytes(file.size_bytes))
+    return File(file.name, PurePath(file.stem).stem, opener, size_bytes)
+
+
+def _zip_archive(file: File) -> zipfile.ZipFile:
+    whole = file.whole()
+    with _explained(file.name):
+        archive = zipfile.ZipFile(io.BytesIO(whole) if isinstance(whole, bytes) else whole)
+    if len(archive.infolist()) > limits.MOST_ZIP_MEMBERS:
+        raise InputError(f"{file.name}: it holds more than {limits.MOST_ZIP_MEMBERS:,} files. Unpack it first.")
+    if sum(member.file_size for member in archive.infolist()) > _most_bytes(file.size_bytes):
+        raise _expands_too_far(file.name)
+    return archive
+
+
+def _zip_members(file: File, archive: zipfile.ZipFile, passed_over: list[str]) -> Iterator[File]:
+    for member in sorted(archive.infolist(), key=lambda member: member.filename):
+        inner = PurePath(member.filename)
+        if inner.name and not member.is_dir() and _may_be_table(inner, passed_over):
+            name = f"{file.name}/{member.filename}"
+            if member.flag_bits & 1:
+                raise InputError(f"{name}: it is protected by a password. Unpack it first.")
+            yield File(name, inner.stem, partial(_guarded, name, partial(archive.open, member)), member.file_size)
+
+
+def _named_apart(files: list[File]) -> list[File]:
+    """a/data.csv and b/data.csv are two meters, so stems that repeat gain their folders."""
+    folders = {(file.stem, PurePath(file.name).parent) for file in files}
+    uses = Counter(stem for stem, _ in folders)
+    near_uses = Counter((stem, folder.name) for stem, folder in folders)
+
+    def stem_of(file: File) -> str:
+        folder = PurePath(file.name).parent
+        if uses[file.stem] == 1:
+            return file.stem
+        return PurePath(folder.name if near_uses[file.stem, folder.name] == 1 else folder, file.stem).as_posix()
+
+    return [replace(file, stem=stem_of(file)) for file in files]
+
+
+def _decoded(file: File, encoding: str | None) -> File:
+    if encoding is None or file.kind != "text":
+        return file
+
+    @contextmanager
+    def recoded() -> Iterator[BinaryIO]:
+        with file.open() as stream:
+            yield io.BufferedReader(_Utf8(io.TextIOWrapper(stream, encoding, newline=""), file.name), _HEAD_BYTES)
+
+    with recoded() as stream:
+        return replace(file, open=recoded, path=None, head=stream.read(4096))
+
+
+class _Utf8(io.RawIOBase):
+    def __init__(self, text: io.TextIOWrapper, name: str) -> None:
+        self._text, self._name, self._ready = text, name, b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            self._ready = self._ready or self._text.read(len(buffer)).encode()
+        except UnicodeError as error:
+            raise undecodable(self._name, self._text.encoding) from error
+        given, self._ready = self._ready[: len(buffer)], self._ready[len(buffer) :]
+        buffer[: len(given)] = given
+        return len(given)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise InputError(f"{name}: the archive is damaged or cut off. Fetch or pack it again.") from error
+    except NotImplementedError as error:
+        raise InputError(f"{name}: it is packed in a way that cannot be read here. Unpack it first.") from error
+    except OSError as error:
+        raise InputError(f"{name}: it cannot be read ({error.strerror or error}).") from error
+
+
+@contextmanager
+def _guarded(name: str, opener: Callable[[], Any], most_bytes: int | None = None) -> Iterator[BinaryIO]:
+    with _explained(name):
+        opened = opener()
+    with opened as stream:
+        yield io.BufferedReader(_Guarded(stream, name, most_bytes), _HEAD_BYTES)
+
+
+class _Guarded(io.RawIOBase):
+    """A stream whose failures name the file, and which stops at a limit."""
+
+    def __init__(self, stream: Any, name: str, most_bytes: int | None) -> None:
+        self._stream, self._name, self._most_bytes, self._given_bytes = stream, name, most_bytes, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with _explained(self._name):
+            count = self._stream.readinto(buffer)
+        self._given_bytes += count
+        if self._most_bytes is not None and self._given_bytes > self._most_bytes:
+            raise _expands_too_far(self._name)
+        return count

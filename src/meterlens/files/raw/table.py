@@ -1,0 +1,80 @@
+"""A table before any column has a meaning, and the one way to pass over its chunks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from meterlens.files.raw.cells import Cells, Dialect, Wanted, split_frame, split_text
+from meterlens.problems import InputError
+from meterlens.runtime.threads import in_threads
+
+SAMPLE_ROWS = 1_000
+
+
+@dataclass(frozen=True)
+class Heading:
+    """All that is needed to cut a chunk of one table into cells. It pickles."""
+
+    source: str  # the file as messages show it
+    names: tuple[str, ...]
+    dialect: Dialect | None = None  # None unless the table is delimited text
+    first_line: int = 1  # of the data
+    typed: bool = False  # Parquet or a frame, where a program wrote the cells and no totals or titles occur
+
+    @property
+    def line_word(self) -> str:
+        return "line" if self.dialect else "row"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    body: bytes | pl.LazyFrame  # whole lines of UTF-8, or columns named by their positions
+    size_bytes: float  # its share of the file, for the progress bar
+    is_last: bool
+
+
+@dataclass(frozen=True)
+class RawTable:
+    heading: Heading
+    stem: str  # names the meter when no column does
+    titles: tuple[tuple[str, ...], ...]  # the rows above the header
+    sample: pl.DataFrame  # the first rows, with columns named by their positions
+    chunks: Callable[[], Iterator[Chunk]]
+    has_header: bool = True
+    sheet: str | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.heading.names
+
+    @property
+    def source(self) -> str:
+        return self.heading.source
+
+    def sampled(self, column: int) -> pl.Series:
+        """The first cells of a column that are not empty."""
+        return self.sample.to_series(column).drop_nulls()
+
+    def scan(self, columns: Sequence[int]) -> Iterator[Cells]:
+        """Pass over the whole table, for what its first rows leave open."""
+        wanted = Wanted(texts=tuple(columns))
+        return in_threads(lambda chunk: cells_of(chunk, self.heading, wanted), self.chunks())
+
+
+def cells_of(chunk: Chunk, heading: Heading, wanted: Wanted) -> Cells:
+    if isinstance(chunk.body, bytes):
+        assert heading.dialect is not None
+        return split_text(chunk.body, heading.dialect, wanted, heading.source)
+    return split_frame(collected(chunk.body.select(map(str, wanted.texts + wanted.numbers)), heading.source), wanted)
+
+
+def collected(frame: pl.LazyFrame, source: str) -> pl.DataFrame:
+    try:
+        return frame.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise damaged(source, "Parquet file") from error
+
+
+def damaged(source: str, what: str) -> InputError:
+    return InputError(f"{source}: the {what} is damaged or cut off. Fetch or save it again.")

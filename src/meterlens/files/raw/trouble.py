@@ -1,0 +1,153 @@
+"""Rows that cannot be read: a few are skipped and reported, too many are refused."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterlens.files import limits
+from meterlens.files.raw.cells import Cells, Coded
+from meterlens.files.raw.fields import OPEN_QUOTE
+from meterlens.files.raw.table import Heading
+from meterlens.files.vocabulary import means
+from meterlens.problems import Finding, InputError
+
+Rows = NDArray[np.bool_]
+
+_LINES_SHOWN = 10
+_ROWS_JUDGED = 2_000  # in a chunk; more faulty rows than this are not totals and headers
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Which rows of a chunk have one kind of fault, and how to word it for one of them."""
+
+    rows: Rows
+    cause: Callable[[int], str]
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """The faulty rows of a chunk, or of all the chunks so far."""
+
+    line_count: int = 0
+    rows: int = 0
+    faulty: int = 0
+    lines: tuple[int, ...] = ()  # the first few, from 0
+    cause: str = ""  # of the first
+    ends_faulty: bool = False
+
+    def followed_by(self, later: "Trouble") -> "Trouble":
+        return Trouble(
+            self.line_count + later.line_count,
+            self.rows + later.rows,
+            self.faulty + later.faulty,
+            (*self.lines, *(self.line_count + line for line in later.lines))[:_LINES_SHOWN],
+            self.cause or later.cause,
+            later.ends_faulty if later.rows else self.ends_faulty,
+        )
+
+
+def width_faults(cells: Cells, heading: Heading, may_be_short: Rows | None = None) -> list[Fault]:
+    widths, dialect = cells.widths, heading.dialect
+    if widths is None or dialect is None:
+        return []
+    is_short = widths < dialect.fewest_fields
+    is_short = is_short if may_be_short is None else is_short & ~may_be_short
+
+    def cause(row: int) -> str:
+        if widths[row] == OPEN_QUOTE:
+            return "a quote is never closed"
+        return f"it has {widths[row]} fields where the header has {dialect.columns}"
+
+    return [Fault(is_short | (widths > dialect.columns), cause)]
+
+
+def cell_fault(texts: Coded, is_bad: Rows, name: str, expected: str) -> Fault:
+    """The rows whose value in a column is one of the bad ones."""
+
+    def cause(row: int) -> str:
+        value = texts.at(row)
+        return (
+            f"column {name!r} is empty"
+            if value in (None, "")
+            else f"{str(value)[:40]!r} in column {name!r} is not {expected}"
+        )
+
+    return Fault(is_bad[texts.codes] if is_bad.any() else np.zeros(len(texts.codes), bool), cause)
+
+
+def number_fault(numbers: NDArray[np.float64], names: Sequence[str]) -> Fault:
+    is_bad = np.isinf(numbers)
+    return Fault(
+        is_bad.any(axis=0), lambda row: f"column {names[int(is_bad[:, row].argmax())]!r} does not hold a number"
+    )
+
+
+def furniture(cells: Cells, heading: Heading, suspects: Rows) -> Rows:
+    """Which of some rows are no data at all: blank, a total, a comment, or the header again."""
+    found = np.zeros(len(suspects), bool)
+    rows = np.flatnonzero(suspects)
+    if not len(rows):
+        return found
+    is_blank = np.isnan(cells.numbers[:, rows]).all(axis=0)
+    is_worded = np.zeros(len(rows), bool)
+    for column, texts in cells.texts.items():
+        codes = texts.codes[rows]
+        values = texts.values.cast(pl.String).fill_null("").str.strip_chars()
+        is_blank &= (values == "").to_numpy()[codes]
+        name = heading.names[column]
+        worded = [
+            code
+            for code in np.unique(codes)[:_ROWS_JUDGED].tolist()
+            if is_total(values[code])
+            or values[code].lstrip("\ufeff") == name != ""
+            or (column == 0 and values[code].startswith("# "))
+        ]
+        is_worded |= np.isin(codes, worded)
+    found[rows] = is_blank | is_worded
+    return found
+
+
+def is_total(text: str) -> bool:
+    """Whether a cell opens a totals row: "Total", "Sum:", "Total (kWh)"."""
+    return means(text, "totals") or means(text.split(" ")[0], "totals")
+
+
+def any_fault(faults: Sequence[Fault], rows: int) -> Rows:
+    found = np.zeros(rows, bool)
+    for fault in faults:
+        found |= fault.rows
+    return found
+
+
+def trouble_in(cells: Cells, faults: Sequence[Fault], ignored: Rows) -> Trouble:
+    rows = np.flatnonzero(any_fault(faults, len(ignored)) & ~ignored)
+    counted = len(ignored) - int(np.count_nonzero(ignored))
+    if not len(rows):
+        return Trouble(cells.line_count, counted)
+    cause = next(fault for fault in faults if fault.rows[rows[0]]).cause(int(rows[0]))
+    ends_faulty = bool(ignored[rows[-1] + 1 :].all())
+    return Trouble(
+        cells.line_count, counted, len(rows), tuple(cells.lines[rows[:_LINES_SHOWN]].tolist()), cause, ends_faulty
+    )
+
+
+def judged(trouble: Trouble, heading: Heading, code: str = "files.unreadable_rows") -> list[Finding]:
+    """Refuse a table past the limit. A last line that is cut off does not count towards it, however short the file."""
+    if not trouble.faulty:
+        return []
+    lines = [heading.first_line + line for line in trouble.lines]
+    listed = ", ".join(map(str, lines)) + (", …" if trouble.faulty > len(lines) else "")
+    word = heading.line_word
+    if (
+        trouble.faulty == trouble.rows
+        or trouble.faulty - trouble.ends_faulty > limits.MOST_UNREADABLE_SHARE * trouble.rows
+    ):
+        raise InputError(
+            f"{heading.source}, {word} {lines[0]}: {trouble.cause}. {trouble.faulty:,} of {trouble.rows:,} rows cannot "
+            f"be read ({word}s {listed}), and the limit is 1%. Correct them, or check --column, --date-order and --decimal."
+        )
+    return [Finding(None, code, trouble.faulty, detail=f"{heading.source}: {word}{'s' * (len(lines) > 1)} {listed}")]

@@ -1,0 +1,198 @@
+"""Reading meter readings from any source, as batches of whole meters."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial, reduce
+
+import numpy as np
+import polars as pl
+
+from meterlens.files.batches import LocalBatches
+from meterlens.files.choices import Choices, checked
+from meterlens.files.grouping import Grouped, Sorter, grouped
+from meterlens.files.layouts.channels import Use, counted_measures, described, use_of
+from meterlens.files.layouts.inference import infer_layout, with_date_order
+from meterlens.files.layouts.layout import ClockKind, Layout, Part, read_part
+from meterlens.files.layouts.row_batches import Series, row_batch
+from meterlens.files.options import ReadOptions, Source
+from meterlens.files.raw.cells import coded
+from meterlens.files.raw.conventions import DateOrders
+from meterlens.files.raw.opening import EmptyTableError, open_tables
+from meterlens.files.raw.sources import File
+from meterlens.files.raw.table import Chunk, RawTable
+from meterlens.files.raw.trouble import Trouble, judged
+from meterlens.files.rows import Inferred, Piece, ReadingRows, RowBatch
+from meterlens.files.stamps.clock import Marks
+from meterlens.files.stamps.marks import Span, marks_shown
+from meterlens.files.values.measures import Measure
+from meterlens.files.vocabulary import shown
+from meterlens.problems import Finding
+from meterlens.runtime import progress
+from meterlens.runtime.threads import in_threads
+
+
+@dataclass
+class _Seen:
+    """What has been met so far in one table."""
+
+    table: RawTable
+    layout: Layout
+    span: Span = field(default_factory=Span)
+    trouble: Trouble = field(default_factory=Trouble)
+    numbers: dict[tuple[tuple[Measure, ...], ClockKind], int] = field(default_factory=dict)
+
+
+def read_readings(source: Source, options: ReadOptions) -> ReadingRows:
+    """Read every file once. The batches are sorted by meter id, and may be passed over any number of times."""
+    choices = checked(options)
+    opened = open_tables(source, choices, "readings", partial(infer_layout, choices=choices), _is_meter_format)
+    orders = DateOrders(choices.date_order, "days")
+    answers = [orders.of(table, layout.clock.date) for table, layout in opened.planned]
+    tables = [
+        _Seen(table, with_date_order(layout, table, order(), choices))
+        for (table, layout), order in zip(opened.planned, answers, strict=True)
+    ]
+    gathered = _Gathered(list(opened.findings))
+    with progress.task("Reading", opened.size_bytes or None) as advance:
+        gathered.add_tables(tables, advance)
+        for file in opened.set_aside:
+            gathered.add_meter_file(file, options)
+            advance(file.size_bytes)
+    gathered.settle(tables, choices)
+    loads = gathered.sorter.batches()
+    if not loads:
+        name = tables[0].table.source if tables else opened.set_aside[0].name
+        raise EmptyTableError(f"{name}: it holds no readings. Expected rows with a timestamp and kwh.")
+    series = [gathered.series[number] for number in range(len(gathered.series))]
+    batches = LocalBatches([partial(_loaded, load, series) for load in loads])
+    return ReadingRows(batches, tuple(gathered.inferred), tuple(gathered.findings))
+
+
+def _loaded(load: Callable[[], Grouped], series: Sequence[Series]) -> list[RowBatch]:
+    return [row_batch(load(), series)]
+
+
+def _is_meter_format(file: File) -> bool:
+    if file.kind != "text":
+        return file.kind == "xml"
+    from meterlens.files.nem12 import is_nem12
+
+    return is_nem12(file.head)
+
+
+def _pieces(file: File, options: ReadOptions) -> Iterator[Piece]:
+    with file.open() as stream:
+        if file.kind == "xml":
+            from meterlens.files.espi import read_espi
+
+            yield from read_espi(stream, file.name, options)
+        else:
+            from meterlens.files.nem12 import read_nem12
+
+            yield from read_nem12(stream, file.name, options)
+
+
+class _Gathered:
+    """The rows of all files, with one numbering of their series."""
+
+    def __init__(self, findings: list[Finding]) -> None:
+        self.sorter = Sorter()
+        self.series: dict[int, Series] = {}
+        self.inferred: list[Inferred] = []
+        self.findings = findings
+        self._series_count = 0
+
+    def add_tables(self, tables: Sequence[_Seen], advance: progress.Advance) -> None:
+        def read(task: tuple[_Seen, Chunk]) -> tuple[_Seen, float, Part]:
+            seen, chunk = task
+            return seen, chunk.size_bytes, read_part(chunk, seen.layout)
+
+        for seen, size_bytes, part in in_threads(read, ((seen, c) for seen in tables for c in seen.table.chunks())):
+            for measures in part.series:
+                if (measures, part.clock) not in seen.numbers:
+                    seen.numbers[measures, part.clock] = self._next_number()
+            self._add(part.rows, [seen.numbers[measures, part.clock] for measures in part.series])
+            seen.span, seen.trouble = seen.span.joined(part.span), seen.trouble.followed_by(part.trouble)
+            advance(size_bytes)
+
+    def add_meter_file(self, file: File, options: ReadOptions) -> None:
+        numbers = {each.uses: number for number, each in self.series.items()}
+        for piece in _pieces(file, options):
+            uses = [(Use(channel),) for channel in piece.channels]
+            for use in uses:
+                if use not in numbers:
+                    numbers[use] = self._next_number()
+                    self.series[numbers[use]] = Series(use, file=-1)
+            if piece.rows.height:
+                meters = coded(piece.rows["meter_id"])
+                rows = piece.rows.drop("meter_id").rename({"value": "value_0", "channel": "series"}, strict=False)
+                self._add(grouped(meters.values, meters.codes, rows), [numbers[use] for use in uses])
+            self.inferred += [piece.inferred] if piece.inferred else []
+            self.findings += piece.findings
+
+    def settle(self, tables: Sequence[_Seen], choices: Choices) -> None:
+        """Decide what only a whole table, or all the tables with one header, can show."""
+        spans, sheets = defaultdict(list), defaultdict(list)
+        for seen in tables:
+            spans[seen.table.names].append(seen.span)
+            sheets[
+                seen.table.stem, seen.table.sheet is not None and seen.table.source.rpartition(", sheet ")[0]
+            ].append(seen)
+        common = {names: marks_shown(reduce(Span.joined, some), whole_days_only=False) for names, some in spans.items()}
+        for file, (key, group) in enumerate(sheets.items()):
+            for place, seen in enumerate(group):
+                self.findings += judged(seen.trouble, seen.layout.heading)
+                shown_marks = (
+                    "end" if common[seen.table.names] == "end" else marks_shown(seen.span, whole_days_only=True)
+                )
+                marks = (
+                    (seen.layout.clock.marks if seen.layout.slots else None)
+                    or choices.stamps
+                    or seen.layout.clock.marks
+                    or shown_marks
+                )
+                self._settle_table(seen, file, marks, _doubt(seen.layout, bool(key[1]) and len(group) > 1), choices)
+
+    def _settle_table(self, seen: _Seen, file: int, marks: Marks, doubt: str, choices: Choices) -> None:
+        layout, source = seen.layout, seen.table.source
+        measures = list(dict.fromkeys(measure for some, _ in seen.numbers for measure in some))
+        kept = counted_measures(layout, measures)
+        for (some, clock), number in seen.numbers.items():
+            uses = tuple(use_of(m, kept, layout, clock, marks, choices) if m in kept else None for m in some)
+            self.series[number] = Series(uses, file, source, doubt)
+        inferred = described(layout, measures, kept, marks, choices)
+        self.inferred.append(inferred)
+        if inferred.ignored:
+            detail = f"{source}: {shown(inferred.ignored)}"
+            self.findings.append(Finding(None, "files.ignored", len(inferred.ignored), detail=detail))
+        if choices.zone is None and any(clock == "fixed" for _, clock in seen.numbers):
+            self.findings.append(Finding(None, "files.utc", detail=source))
+
+    def _next_number(self) -> int:
+        self._series_count += 1
+        return self._series_count - 1
+
+    def _add(self, part: Grouped, numbers: list[int]) -> None:
+        """Renumber a part's own series. The first series of all needs no column."""
+        rows = part.rows
+        if len(numbers) > 1 and "series" in rows:
+            rows = rows.with_columns(series=np.array(numbers, np.int32)[rows["series"].to_numpy()])
+        elif numbers and numbers[0]:
+            rows = rows.with_columns(series=pl.lit(numbers[0], pl.Int32))
+        else:
+            rows = rows.drop("series", strict=False)
+        self.sorter.add(Grouped(part.ids, part.counts, rows))
+
+
+def _doubt(layout: Layout, is_one_of_several_sheets: bool) -> str:
+    if is_one_of_several_sheets:
+        return "The sheets may hold different meters or channels. Choose one with --sheet."
+    if layout.kind == "column-per-meter":
+        return "If the rows hold several meters, name the columns with --column meter_id=NAME --column kwh=NAME."
+    if not layout.unexplained:
+        return ""
+    return (
+        f"Another column may tell them apart ({shown(layout.unexplained)}). Give --column meter_id=NAME if it names "
+        "meters, --column channel=NAME if the values add up, or --column ignore=NAME for each if they are corrections."
+    )

@@ -1,0 +1,188 @@
+"""From the date and time columns of a chunk to stamps on the customer's wall clock."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterlens.files.raw.cells import Cells, number_keys
+from meterlens.files.raw.table import Heading
+from meterlens.files.raw.trouble import Fault
+from meterlens.files.values.dates import (
+    DAY_S,
+    NO_OFFSET,
+    NO_TIME,
+    DateOrder,
+    Stamps,
+    TimeOfDay,
+    is_known,
+    parse_stamps,
+    time_of_day,
+)
+from meterlens.files.values.ids import as_text
+
+Marks = Literal["start", "end"]
+TimeForm = Literal["clock", "hhmm", "day_fraction", "numbered"]
+
+HOUR_S = 3_600
+_USUAL_CHANGE_S = 2 * HOUR_S  # the hour that most zones skip or repeat
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """Intervals counted from midnight. They count elapsed time, so a clock change makes a day longer or shorter."""
+
+    per_day: int
+    first: int  # the number of the interval that starts at midnight
+    zone: str | None = None
+    long_days: frozenset[int] = frozenset()  # days since 1970
+    short_days: frozenset[int] = frozenset()
+
+    @property
+    def per_hour(self) -> int:
+        return self.per_day // 24
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Where a table keeps its stamps, and how it writes them."""
+
+    date: tuple[int, ...]  # one column, which may hold the time too; or year, month and day
+    time: int | None = None
+    time_form: TimeForm = "clock"
+    numbering: Numbering | None = None
+    date_order: DateOrder | None = None
+    marks: Marks | None = None  # what the header says
+    is_utc: bool = False  # the header says so
+    midnight_closes_day: bool = False  # 00:00 bears the date of the day that it ends
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return self.date if self.time is None else (*self.date, self.time)
+
+
+@dataclass(frozen=True)
+class RowStamps:
+    codes: NDArray[np.int32]
+    stamps: Stamps  # distinct, in order of appearance, on the file's own clock
+    fault: Fault
+
+
+def row_stamps(cells: Cells, clock: Clock, heading: Heading) -> RowStamps:
+    codes, stamps = _dates(cells, clock)
+    if clock.time is not None:
+        times = cells.texts[clock.time]
+        pairs, first_rows = number_keys(codes.astype(np.int64) << 32 | times.codes)
+        stamps = _with_times(stamps.take(codes[first_rows]), times.values, times.codes[first_rows], clock)
+        codes = pairs
+    seconds, offsets = stamps.seconds, stamps.offset_minutes
+    if clock.midnight_closes_day:
+        seconds = seconds + DAY_S * (seconds % DAY_S == 0)
+    if clock.is_utc:
+        offsets = np.where(offsets == NO_OFFSET, np.int16(0), offsets)
+    is_bad = ~is_known(seconds)
+
+    def cause(row: int) -> str:
+        text = " ".join(str(cells.texts[column].at(row) or "") for column in clock.columns).strip()
+        name = heading.names[clock.date[0]]
+        return f"{text[:40]!r} in column {name!r} is not a date and time" if text else f"column {name!r} is empty"
+
+    fault = Fault(is_bad[codes] if is_bad.any() else np.zeros(len(codes), bool), cause)
+    return RowStamps(codes, Stamps(seconds, offsets, stamps.has_24_00 or clock.midnight_closes_day), fault)
+
+
+def local_stamps(stamps: Stamps, zone: str | None) -> Stamps:
+    """Stamps that state their offset move to the zone's clock. The others are taken to be on it already."""
+    movable = (stamps.offset_minutes != NO_OFFSET) & is_known(stamps.seconds)
+    if zone is None or not movable.any():
+        return stamps
+    utc_s = stamps.seconds[movable] - 60 * stamps.offset_minutes[movable].astype(np.int64)
+    zoned = pl.Series(utc_s * 1000).cast(pl.Datetime("ms", "UTC")).dt.convert_time_zone(zone)
+    seconds, offsets = stamps.seconds.copy(), stamps.offset_minutes.copy()
+    seconds[movable] = zoned.dt.replace_time_zone(None).dt.epoch("s").to_numpy()
+    offsets[movable] = (seconds[movable] - utc_s) // 60
+    return Stamps(seconds, offsets, stamps.has_24_00)
+
+
+def interval_starts(
+    days: NDArray[np.int64],
+    numbers: NDArray[np.int64],
+    is_long: NDArray[np.bool_],
+    is_short: NDArray[np.bool_],
+    numbering: Numbering,
+) -> NDArray[np.int64]:
+    """The wall-clock start of numbered intervals. The arrays broadcast."""
+    elapsed_s = (numbers - numbering.first) * (DAY_S // numbering.per_day)
+    if not (is_long.any() or is_short.any()):
+        return days * DAY_S + elapsed_s
+    change_s = np.zeros(days.shape, np.int64)
+    changing = np.broadcast_to(is_long | is_short, days.shape)
+    change_s[changing] = [_change_time_s(day, numbering.zone) for day in days[changing].tolist()]
+    forward, back = is_short & (elapsed_s >= change_s), is_long & (elapsed_s >= change_s + HOUR_S)
+    return days * DAY_S + elapsed_s + HOUR_S * forward - HOUR_S * back
+
+
+def may_change_clocks(days: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Sundays in spring and autumn."""
+    months = days.clip(0, 10**5).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12 + 1
+    return (days % 7 == 3) & np.isin(months, (3, 4, 9, 10, 11))
+
+
+@lru_cache(maxsize=1024)
+def _change_time_s(day: int, zone: str | None) -> int:
+    """When the hour that is skipped or repeated on a day begins."""
+    if zone is not None:
+        midnight = (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(days=day)).replace(tzinfo=ZoneInfo(zone))
+        for hour in range(24):
+            if midnight.replace(hour=hour).utcoffset() != midnight.replace(hour=hour, fold=1).utcoffset():
+                return hour * HOUR_S
+    return _USUAL_CHANGE_S
+
+
+def _dates(cells: Cells, clock: Clock) -> tuple[NDArray[np.int32], Stamps]:
+    if len(clock.date) == 1:
+        dates = cells.texts[clock.date[0]]
+        return dates.codes, parse_stamps(dates.values, clock.date_order)
+    year, month, day = (whole_numbers(cells.texts[c].values)[cells.texts[c].codes] for c in clock.date)
+    compact = np.where((month >= 0) & (month < 100) & (day >= 0) & (day < 100), year * 10_000 + month * 100 + day, 0)
+    codes, first_rows = number_keys(np.where((year >= 1900) & (year < 2100), compact, 0))
+    return codes, parse_stamps(pl.Series(compact[first_rows]), None)
+
+
+def whole_numbers(values: pl.Series) -> NDArray[np.int64]:
+    """-1 where a value is not a whole number."""
+    return as_text(values).str.extract(r"^[A-Za-z]{0,2} ?(\d{1,6})(?:[.,]0+)?$").cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def _with_times(dates: Stamps, values: pl.Series, codes: NDArray[np.int32], clock: Clock) -> Stamps:
+    days = dates.seconds // DAY_S
+    if clock.time_form == "numbered":
+        numbers, numbering = whole_numbers(values)[codes], clock.numbering
+        if numbering is None:  # while the numbering is being worked out, the number stands in for the seconds
+            return Stamps(
+                np.where((numbers >= 0) & (numbers < DAY_S), days * DAY_S + numbers, NO_TIME), dates.offset_minutes
+            )
+        is_long, is_short = (np.isin(days, list(some)) for some in (numbering.long_days, numbering.short_days))
+        fits = (numbers >= 0) & (numbers <= numbering.per_day + numbering.per_hour * is_long)
+        starts = interval_starts(days, numbers, is_long, is_short, numbering)
+        return Stamps(np.where(fits, starts, NO_TIME), dates.offset_minutes)
+    times = [read_time(text or "", clock.time_form) for text in as_text(values)]
+    seconds = np.array([time.seconds if time else NO_TIME for time in times], np.int64)[codes]
+    offsets = np.array([time.offset_minutes if time else NO_OFFSET for time in times], np.int16)[codes]
+    joined = np.where(is_known(dates.seconds) & (seconds >= 0), days * DAY_S + seconds, NO_TIME)
+    return Stamps(joined, offsets, bool((seconds == DAY_S).any()))
+
+
+def read_time(text: str, form: TimeForm) -> TimeOfDay | None:
+    if form == "hhmm":
+        return time_of_day(f"{int(text) // 100}:{int(text) % 100:02}") if re.fullmatch(r"[0-9]{1,4}", text) else None
+    if form == "day_fraction":
+        is_fraction = re.fullmatch(r"0(?:[.,][0-9]+)?|1(?:[.,]0+)?", text)
+        return TimeOfDay(round(float(text.replace(",", ".")) * DAY_S / 60) * 60, False) if is_fraction else None
+    return time_of_day(text)

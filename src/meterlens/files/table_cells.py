@@ -1,0 +1,174 @@
+"""Turning the cells of one chunk into the typed columns of a table."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterlens.files.raw.cells import Cells, Coded, Wanted
+from meterlens.files.raw.table import Chunk, Heading, cells_of
+from meterlens.files.raw.trouble import (
+    Fault,
+    Rows,
+    Trouble,
+    any_fault,
+    cell_fault,
+    furniture,
+    is_total,
+    number_fault,
+    trouble_in,
+    width_faults,
+)
+from meterlens.files.stamps.clock import Clock, local_stamps, row_stamps
+from meterlens.files.values.dates import DAY_S, DateOrder, is_known, parse_stamps
+from meterlens.files.values.ids import as_ids, as_text
+from meterlens.files.values.numbers import Mark, is_missing, without_missing_codes
+from meterlens.files.vocabulary import means
+
+Kind = Literal["id", "text", "number", "date", "month", "timestamp", "flag"]
+
+DTYPES: dict[Kind, pl.DataType] = {
+    "id": pl.String(),
+    "text": pl.String(),
+    "number": pl.Float64(),
+    "date": pl.Date(),
+    "month": pl.Date(),
+    "timestamp": pl.Datetime("us"),
+    "flag": pl.Boolean(),
+}
+TEMPORAL = ("date", "month", "timestamp")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # in the result
+    kind: Kind
+    position: int
+    is_key: bool = False  # a row without it is skipped
+    is_required: bool = False  # a row in which it is unreadable is skipped
+    is_guessed: bool = False  # its kind comes from the first rows, and becomes text if the rest disagree
+    mark: Mark = "."
+    clock: Clock | None = None  # for a timestamp that is spread over several columns
+
+
+@dataclass(frozen=True)
+class TablePlan:
+    """How to read one file's table. It pickles."""
+
+    heading: Heading
+    columns: tuple[Column, ...]
+    date_order: DateOrder | None
+    zone: str | None
+
+
+@dataclass(frozen=True)
+class TablePart:
+    frame: pl.DataFrame
+    first_id: Coded | None  # the first id column, for grouping
+    skipped: Trouble
+    emptied: Trouble  # rows in which an unreadable cell was left empty
+    misfits: dict[str, int]  # for each guessed column, the cells that are not of its kind
+    filled: dict[str, int]  # and those that are
+
+
+def table_part(chunk: Chunk, plan: TablePlan) -> TablePart:
+    numeric = [column for column in plan.columns if column.kind == "number"]
+    texts = [
+        position
+        for column in plan.columns
+        if column.kind != "number"
+        for position in (column.clock.columns if column.clock else (column.position,))
+    ]
+    wanted = Wanted(tuple(dict.fromkeys(texts)), tuple(c.position for c in numeric), tuple(c.mark for c in numeric))
+    cells = cells_of(chunk, plan.heading, wanted)
+    series, faults, first_id = {}, {}, None
+    for column in plan.columns:
+        if column.kind == "number":
+            numbers = cells.numbers[wanted.numbers.index(column.position)]
+            series[column.name], faults[column] = _numbers(numbers, column, plan)
+        else:
+            values, faults[column] = _values(cells, column, plan)
+            series[column.name] = values.values.gather(values.codes)
+            first_id = first_id or (values if column.kind == "id" else None)
+    fatal = width_faults(cells, plan.heading) + [fault for column, fault in faults.items() if column.is_required]
+    row_count = len(cells.lines)
+    is_skipped = any_fault(fatal, row_count)
+    mild = [fault for column, fault in faults.items() if not column.is_required]
+    ignored = furniture(cells, plan.heading, is_skipped) | _idle_rows(cells, plan, chunk.is_last)
+    is_kept = ~(is_skipped | ignored)
+    frame = pl.DataFrame(series)
+    if not is_kept.all():
+        frame = frame.filter(is_kept)
+        first_id = first_id and Coded(first_id.codes[is_kept], first_id.values)
+    guessed = [column for column in plan.columns if column.is_guessed]
+    return TablePart(
+        frame,
+        first_id,
+        trouble_in(cells, fatal, ignored),
+        trouble_in(cells, mild, ~is_kept),
+        {column.name: int(np.count_nonzero(faults[column].rows & is_kept)) for column in guessed},
+        {column.name: frame[column.name].count() for column in guessed},
+    )
+
+
+def parse_flags(values: pl.Series) -> pl.Series:
+    if values.dtype == pl.Boolean:
+        return values
+    flags = [
+        text and (True if means(text, "yes") else False if means(text, "no") else None) for text in as_text(values)
+    ]
+    is_negative = as_text(values).str.starts_with("-").fill_null(False)
+    return pl.Series(flags, dtype=pl.Boolean).set(is_negative, None)
+
+
+def _numbers(numbers: NDArray[np.float64], column: Column, plan: TablePlan) -> tuple[pl.Series, Fault]:
+    fault = number_fault(numbers[None], [plan.heading.names[column.position]])
+    numbers = np.where(fault.rows, np.nan, numbers) if fault.rows.any() else numbers.copy()
+    return pl.Series(without_missing_codes(numbers), nan_to_null=True), fault
+
+
+def _values(cells: Cells, column: Column, plan: TablePlan) -> tuple[Coded, Fault]:
+    texts, name = cells.texts[column.position], plan.heading.names[column.position]
+    if column.clock is not None:
+        stamped = row_stamps(cells, column.clock, plan.heading)
+        seconds = local_stamps(stamped.stamps, plan.zone).seconds
+        return Coded(stamped.codes, _temporal(seconds, column.kind)), stamped.fault
+    if column.kind == "id":
+        values = as_ids(texts.values, plan.heading.source, name)
+    elif column.kind == "text":
+        values = as_text(texts.values)
+    elif column.kind == "flag":
+        values = parse_flags(texts.values)
+    else:
+        values = _temporal(local_stamps(parse_stamps(texts.values, plan.date_order), plan.zone).seconds, column.kind)
+    is_bad = values.is_null()
+    if is_bad.any() and not column.is_key:
+        is_bad &= ~is_missing(texts.values.cast(pl.String))
+    expected = {"flag": "yes or no", "month": "a month"}.get(column.kind, "a date")
+    return Coded(texts.codes, values), cell_fault(texts, is_bad.to_numpy(), name, expected)
+
+
+def _temporal(seconds: NDArray[np.int64], kind: Kind) -> pl.Series:
+    known = is_known(seconds)
+    seconds = np.where(known, seconds, 0)
+    if kind == "timestamp":
+        values = pl.Series(seconds * 10**6).cast(DTYPES[kind])
+    else:
+        values = pl.Series(seconds // DAY_S).cast(pl.Date)
+    return (values.dt.month_start() if kind == "month" else values).set(pl.Series(~known), None)
+
+
+def _idle_rows(cells: Cells, plan: TablePlan, is_last: bool) -> Rows:
+    """Rows that pass for data where only an id is required: the header again, and totals at the very end."""
+    found = np.zeros(len(cells.lines), bool)
+    for column in plan.columns if not plan.heading.typed and len(found) else ():
+        if column.kind == "id":
+            texts = cells.texts[column.position]
+            is_header = (texts.values.str.strip_chars_start("\ufeff") == plan.heading.names[column.position]).fill_null(
+                False
+            )
+            found |= is_header.to_numpy()[texts.codes] if is_header.any() else False
+            found[-1] |= is_last and is_total(str(texts.at(-1)))
+    return found

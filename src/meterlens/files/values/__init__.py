@@ -1,0 +1,1 @@
+"""What one cell or name says: a number, a date, an id, a unit or a channel."""

@@ -1,0 +1,256 @@
+"""Dates and times in every common form, as seconds since 1970 on the clock in which they are written."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterlens.files.vocabulary import vocabulary
+
+DateOrder = Literal["dmy", "mdy"]
+
+DAY_S = 86_400
+NO_TIME = np.iinfo(np.int64).min // 2  # stays far below any real time when hours are added to it
+NO_OFFSET = np.iinfo(np.int16).min
+_EARLIEST_S, _LATEST_S = -5_364_662_400, 253_402_300_800  # the years 1800 and 10000
+_EXCEL_DAYS_BEFORE_1970 = 25_569
+
+_TIME = (
+    r"(?P<hour>\d{1,2})(?P<c1>[:.h时点])(?P<minute>\d{2})?(?P<c2>[:.分])?(?P<second>\d{2})?(?P<fraction>[.,]\d+)?"
+    r"(?P<c3>秒)?(?P<gap> *)(?P<half>[AP]M)?(?P<zone> *(?:Z|[A-Z]{3,4})? *(?:[+-]\d{1,2}(?::?\d{2})?)?)"
+)
+_DATES = (
+    r"(?P<year>\d{4})(?P<s1>[-/.年 ] ?)(?P<month>\d{1,2})(?:(?P<s2>[-/.月 ] ?)(?P<day>\d{1,2}))?(?P<s3>[日月号.]?)",
+    r"(?P<first>\d{1,2})(?P<s1>[-/.] ?)(?P<other>\d{1,2})(?P<s2>[-/.] ?)(?P<year>\d{4}|\d{2})(?P<s3>\.?)",
+    r"(?:(?P<day>\d{1,2})(?P<s1>[-/. ]*))?(?P<name>[A-Z][a-z]{2})(?P<s2>[-/., ]*)(?P<year>\d{4}|\d{2})",
+    r"(?P<name>[A-Z][a-z]{2})(?P<s1>[-/. ]+)(?P<day>\d{1,2})(?P<s2>[-/., ]+)(?P<year>\d{4})",
+    r"(?P<year>\d{4})(?P<s1>[-/ ])(?P<name>[A-Z][a-z]{2})(?P<s2>[-/ ])(?P<day>\d{1,2})",
+    r"(?P<month>\d{1,2})(?P<s1>[-/.])(?P<year>\d{4})",
+    r"(?P<year>(?:19|20)\d{2})(?P<month>\d{2})(?P<day>\d{2})(?=[T _])",
+)
+_COMPACT_TIME = r"(?P<hour>\d{2})(?P<minute>\d{2})(?P<second>\d{2})?(?P<zone>Z|[+-]\d{4})?"
+_CODES = {"month": "%m", "day": "%d", "name": "%b", "minute": "%M", "second": "%S", "half": "%p"}
+_ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
+_ENGLISH_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+# "00:00 - 00:15" after a date, or a second whole stamp. "04:00-05:00" with nothing around the dash is an offset.
+_RANGE_END = r"^(.{8,}?:\d\d)(?: +(?:-|–|to|bis|à) +| *[~–] *|/)\d[^+]*:\d\d.*$"
+_PROBES = 6
+
+
+@dataclass(frozen=True)
+class Stamps:
+    seconds: NDArray[np.int64]  # NO_TIME where blank or unreadable
+    offset_minutes: NDArray[np.int16]  # ahead of UTC; NO_OFFSET where none is stated
+    has_24_00: bool = False
+
+    def take(self, codes: NDArray[np.integer]) -> "Stamps":
+        return Stamps(self.seconds[codes], self.offset_minutes[codes], self.has_24_00)
+
+
+@dataclass(frozen=True)
+class _Form:
+    """How one text is written. Its offset and an hour of 24 are literal parts of the format."""
+
+    format: str
+    suffix: str  # completes a month or a whole hour, which strptime does not take
+    offset_minutes: int
+    is_24_00: bool
+
+
+def naive(seconds: NDArray[np.int64]) -> Stamps:
+    return Stamps(seconds, np.full(seconds.shape, NO_OFFSET, np.int16))
+
+
+def is_known(seconds: NDArray[np.int64]) -> NDArray[np.bool_]:
+    return (seconds >= _EARLIEST_S) & (seconds < _LATEST_S)
+
+
+def parse_stamps(values: pl.Series, order: DateOrder | None) -> Stamps:
+    """Read typed dates, numbers or texts. Without an order, 03/04/2025 is unreadable."""
+    if values.dtype == pl.Datetime or values.dtype == pl.Date:
+        return _typed_stamps(values)
+    if values.dtype.is_numeric():
+        return _number_stamps(values.cast(pl.Float64).to_numpy())
+    texts = values.cast(pl.String).fill_null("")
+    stamps = _text_stamps(texts, order, thorough=False)
+    rest = np.flatnonzero(stamps.seconds == NO_TIME)
+    rest = rest[(texts.gather(rest) != "").to_numpy()] if len(rest) else rest
+    if not len(rest):
+        return stamps
+    tidied = _tidied(texts.gather(rest))
+    as_number = tidied.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+    worded, counted = _text_stamps(tidied, order, thorough=True), _number_stamps(as_number)
+    is_worded = worded.seconds != NO_TIME
+    stamps.seconds[rest] = np.where(is_worded, worded.seconds, counted.seconds)
+    stamps.offset_minutes[rest] = np.where(is_worded, worded.offset_minutes, counted.offset_minutes)
+    return Stamps(stamps.seconds, stamps.offset_minutes, stamps.has_24_00 or worded.has_24_00 or counted.has_24_00)
+
+
+def is_range(text: str) -> bool:
+    return bool(re.match(_RANGE_END, text))
+
+
+def looks_like_date(text: str) -> bool:
+    """A quick test of one cell, for telling rows of data from headers."""
+    return bool(re.match(r"\d{4}[-/.年]\d\d?[-/.月]\d|\d\d?[-/.]\d\d?[-/.]\d\d|\d\d?[- ]?[A-Za-z]{3}[- ]?\d\d", text))
+
+
+def _typed_stamps(values: pl.Series) -> Stamps:
+    def seconds(stamps: pl.Series) -> NDArray[np.int64]:
+        counted = ((stamps.dt.epoch("ms") + 500) // 1000).fill_null(NO_TIME).to_numpy()
+        return np.where(is_known(counted), counted, NO_TIME)
+
+    if getattr(values.dtype, "time_zone", None) is None:
+        return naive(seconds(values))
+    wall_s = seconds(values.dt.replace_time_zone(None))
+    return Stamps(wall_s, ((wall_s - seconds(values)) // 60).astype(np.int16))
+
+
+def _number_stamps(numbers: NDArray[np.float64]) -> Stamps:
+    """202501, 20250103, 202501030015 and the like; else Excel's days; else seconds (or their thousandths) since 1970."""
+    stamps = naive(np.full(len(numbers), NO_TIME))
+    has_24_00 = False
+    for digits in (6, 8, 10, 12, 14):
+        rows = np.flatnonzero((numbers >= 19 * 10 ** (digits - 2)) & (numbers < 21 * 10 ** (digits - 2)))
+        if len(rows):
+            full = numbers[rows].astype(np.int64) * 10 ** (14 - digits) + (10**6 if digits == 6 else 0)
+            day_s = pl.Series(full // 10**6).cast(pl.String).str.to_date("%Y%m%d", strict=False).dt.epoch("s")
+            hour, minute, second = full // 10**4 % 100, full // 100 % 100, full % 100
+            time_s = hour * 3600 + minute * 60 + second
+            valid = (time_s <= DAY_S) & (minute < 60) & day_s.is_not_null().to_numpy() & (numbers[rows] % 1 == 0)
+            stamps.seconds[rows] = np.where(valid, day_s.fill_null(0).to_numpy() + time_s, NO_TIME)
+            has_24_00 |= bool((valid & (hour == 24)).any())
+    is_serial = (numbers >= 10_000) & (numbers < 80_000)
+    stamps.seconds[is_serial] = np.rint((numbers[is_serial] - _EXCEL_DAYS_BEFORE_1970) * DAY_S)
+    for per_second in (1, 1e3, 1e6, 1e9):
+        is_epoch = (numbers >= 6e8 * per_second) & (numbers < 4.2e9 * per_second) & (stamps.seconds == NO_TIME)
+        stamps.seconds[is_epoch], stamps.offset_minutes[is_epoch] = np.rint(numbers[is_epoch] / per_second), 0
+    return Stamps(stamps.seconds, stamps.offset_minutes, has_24_00)
+
+
+def _text_stamps(texts: pl.Series, order: DateOrder | None, thorough: bool) -> Stamps:
+    """Learn the form of the first text not yet read and apply it to all; at last, if thorough, learn every form."""
+    stamps = naive(np.full(len(texts), NO_TIME))
+    forms_used = []
+
+    def apply(form: _Form, rows: NDArray[np.int64]) -> bool:
+        chosen = texts if len(rows) == len(texts) else texts.gather(rows)
+        completed = chosen + form.suffix if form.suffix else chosen
+        seconds = _typed_stamps(
+            completed.str.to_datetime(form.format, time_unit="ms", strict=False, cache=False)
+        ).seconds
+        is_read = seconds != NO_TIME
+        stamps.seconds[rows[is_read]] = seconds[is_read] + DAY_S * form.is_24_00
+        stamps.offset_minutes[rows[is_read]] = form.offset_minutes
+        forms_used.extend([form] * bool(is_read.any()))
+        return bool(is_read.any())
+
+    rest = np.flatnonzero((texts != "").to_numpy())
+    for _ in range(_PROBES):
+        form = _form_of(texts[int(rest[0])], order) if len(rest) else None
+        if form is None or not apply(form, rest):
+            break
+        rest = rest[stamps.seconds[rest] == NO_TIME]
+    if thorough and len(rest):
+        rest = rest[texts.gather(rest).str.contains(r"[^0-9.]|\..*\.").to_numpy()]  # plain numbers have no form
+        rows_by_form = defaultdict(list)
+        for row, text in zip(rest, texts.gather(rest), strict=True):
+            rows_by_form[_form_of(text, order)].append(row)
+        for form, rows in rows_by_form.items():
+            if form is not None:
+                apply(form, np.array(rows))
+    return Stamps(stamps.seconds, stamps.offset_minutes, any(form.is_24_00 for form in forms_used))
+
+
+def _tidied(texts: pl.Series) -> pl.Series:
+    """Without what only decorates a stamp, and with English month names."""
+    text = pl.first().str.normalize("NFKC").str.replace_all(r"""^[\s='"]+|[\s"]+$|\[[A-Za-z_/]+\]$""", "")
+    text = text.str.replace(_RANGE_END, "${1}").str.replace(r"(:\d\d),(\d+)", "${1}.${2}")
+    if texts.head(100).str.contains(r"\p{L}{2}|[ap]\.m").any():
+        text = text.str.replace(r"(?i)(\d) ?([ap])\.? ?m\b\.?", "${1} ${2}M").str.replace_many({"aM": "AM", "pM": "PM"})
+        text = text.str.replace(rf"(?i)^(?:{'|'.join(vocabulary()['weekdays'])})\.?,? +", "")
+        text = text.str.replace(r"(上午|下午) ?(\d+:[\d:]+)", "${2} ${1}").str.replace_many(
+            {"上午": "AM", "下午": "PM"}
+        )
+        text = text.str.replace(r"(\d)(?:st|nd|rd|th)\b| Uhr$", "${1}").str.replace_all(" de ", " ")
+        for english, names in zip(_ENGLISH_MONTHS, vocabulary()["months"], strict=True):
+            spelt = "|".join(sorted(names.split(), key=len, reverse=True))
+            text = text.str.replace(rf"(?i)(^|\P{{L}})(?:{spelt})\.?(\P{{L}})", f"${{1}}{english}${{2}}")
+    return texts.to_frame().select(text).to_series()
+
+
+@cache
+def _stamp_patterns() -> list[re.Pattern[str]]:
+    with_times = [re.compile(rf"{date}(?:(?P<between>[T_:,]? *|  *- *){_TIME})?") for date in _DATES]
+    return [*with_times, re.compile(rf"{_DATES[-1]}(?P<between>[T _]){_COMPACT_TIME}")]
+
+
+def _form_of(text: str, order: DateOrder | None) -> _Form | None:
+    found = (
+        next(filter(None, (pattern.fullmatch(text) for pattern in _stamp_patterns())), None) if len(text) < 64 else None
+    )
+    if found is None or (found["hour"] and not found["between"] and not found.groupdict().get("s3")):
+        return None
+    parts = {name: part for name, part in found.groupdict().items() if part}
+    if "day" not in parts and "first" not in parts and ("hour" in parts or "." in (parts.get("s1"), parts.get("s3"))):
+        return None  # 2025.1 is a number
+    if "first" in parts and order is None:
+        return None
+    is_24_00 = parts.get("hour") == "24"
+    codes = _CODES | {
+        "year": "%Y" if len(parts["year"]) == 4 else "%y",
+        "first": "%d" if order == "dmy" else "%m",
+        "other": "%m" if order == "dmy" else "%d",
+        "hour": "24" if is_24_00 else "%I" if "half" in parts else "%H",
+        "fraction": "%.f",
+    }
+    format_ = "".join(codes.get(name, parts[name]) for name in sorted(parts, key=found.start))
+    absent = [("%d", "1")] * ("%d" not in format_) + [("%H", "0")] * ("hour" not in parts or is_24_00)
+    absent += [("%M", "0")] * ("minute" not in parts)
+    return _Form(
+        format_ + "".join(f"|{code}" for code, _ in absent),
+        "".join(f"|{value}" for _, value in absent),
+        _offset_minutes(parts.get("zone", "")),
+        is_24_00,
+    )
+
+
+def _offset_minutes(zone: str) -> int:
+    if found := re.search(r"([+-])(\d{1,2}?):?(\d{2})?$", zone):
+        return (int(found[2]) * 60 + int(found[3] or 0)) * (-1 if found[1] == "-" else 1)
+    # Other abbreviations are not unique (CST), and the wall clock is right without them.
+    return _ZONE_HOURS[zone.strip()] * 60 if zone.strip() in _ZONE_HOURS else NO_OFFSET
+
+
+@dataclass(frozen=True)
+class TimeOfDay:
+    seconds: int
+    is_range: bool  # such as 00:00-00:15, of which this is the start
+    offset_minutes: int = NO_OFFSET
+
+
+@lru_cache(maxsize=2**17)
+def time_of_day(text: str) -> TimeOfDay | None:
+    """Read 0:15, 12:15 AM, 00:00-00:15, 0时15分, or the way in which a workbook gives a time without a date."""
+    text = text.strip(" '=\"").upper().replace("：", ":").replace(".M.", "M").replace("H", "h").removesuffix(" UhR")
+    if found := re.fullmatch(r"(1899-12-3[01]|1900-01-01|1970-01-01)[ T](.+)", text):
+        time = time_of_day(found[2])
+        return time and TimeOfDay(time.seconds + DAY_S * (found[1] == "1900-01-01"), False)
+    ranged = re.fullmatch(
+        r"(\d\d?[:.h]\d\d(?: ?[AP]M)?|\d\d?:\d\d:\d\d(?= )) *(?:[-–~]|TO|BIS) *\d\d?[:.h]\d\d.*", text
+    )
+    found = re.fullmatch(_TIME, ranged[1] if ranged else re.sub(r"^(\d\d?) ?([AP]M)$", r"\1:00 \2", text))
+    if found is None or (found["c1"] in ":." and not found["minute"]):
+        return None
+    hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"] == "PM")
+    seconds = hour * 3600 + minute * 60 + second + round(float((found["fraction"] or "0").replace(",", ".")))
+    if seconds > DAY_S or minute > 59 or second > 59:
+        return None
+    return TimeOfDay(seconds, bool(ranged), _offset_minutes(found["zone"]))

@@ -1,0 +1,31 @@
+"""Ids and other text, exactly as they were meant."""
+
+import polars as pl
+
+from meterlens.problems import InputError
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """Without outer spaces or the guards that keep spreadsheets from computing; null where empty."""
+    if values.dtype.is_float():
+        # pandas turns whole numbers into floats as soon as one is missing.
+        numbers = pl.first().fill_nan(None)
+        whole = numbers.cast(pl.Int64, strict=False)
+        text = pl.when(whole == numbers).then(whole.cast(pl.String)).otherwise(numbers.cast(pl.String))
+        return values.to_frame().select(text).to_series()
+    text = pl.first().cast(pl.String).str.strip_chars()
+    texts = values.to_frame().select(pl.when(text != "").then(text)).to_series()
+    if texts.str.contains("^['=]").any():
+        texts = texts.str.replace(r"""^="(.+)"$|^'('*[=+\-@\t\r])""", "${1}${2}")
+    return texts
+
+
+def as_ids(values: pl.Series, source: str, name: str) -> pl.Series:
+    ids = as_text(values)
+    rounded = ids.filter(ids.str.contains(r"^\d[.,]\d+[eE]\+\d\d$"))
+    if len(rounded):
+        raise InputError(
+            f"{source}: column {name!r} holds ids such as {rounded[0]}, which a spreadsheet has rounded, so that "
+            "different ones may have become the same. Export it again with that column formatted as text."
+        )
+    return ids

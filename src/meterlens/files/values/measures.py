@@ -1,0 +1,120 @@
+"""What a column or a channel's label measures, and which of several make up the load."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from meterlens.files.vocabulary import folded, wording
+
+Flow = Literal["import", "export", "generation", "net", "unsaid", "not_energy"]
+
+KILO_PER_UNIT = {"kWh": 1.0, "Wh": 1e-3, "MWh": 1e3, "GWh": 1e6, "万kWh": 1e4, "kW": 1.0, "W": 1e-3, "MW": 1e3}
+KILO_PER_UNIT |= {"GW": 1e6, "万kW": 1e4}
+_UNITS = {unit.lower(): unit for unit in KILO_PER_UNIT}
+_SPELT_OUT = {
+    r"kilo ?watts?|千瓦": "kw",
+    r"mega ?watts?|兆瓦": "mw",
+    r"\bwatts?(?=\b|hour|stunde)|瓦": "w",
+    r"(?<=w)(?:[ .·*-]?(?:hours?|hrs?|stunden?|heures?)|[ .·*]h\b|时)": "h",
+    r"(?<=[(/:万])度|^度$": "kwh",
+}
+_UNIT = re.compile(r"(?<![a-z0-9])(万?[kmg]?wh?)(?![a-z])|(kwh|mwh)|(?<=[a-z])([km]w)$")
+_OBIS = re.compile(r"(?<![\d.])(?:1-\d+:)?(\d{1,2})\.(4|5|6|7|8|9|29)\.(\d)(?![\d.])")
+_SIGNED = re.compile(r"(?<![a-z])(?:e?([aprq])([+-])(?![a-z0-9])|([+-])([aprq])(?![a-z]))")
+_MULTIPLIER = re.compile(r"(?<![a-z0-9])[x×*] ?(\d+(?:\.\d{1,2})?|0\.\d+|\d{1,3}(?:,000)+)(?![\w.,])")
+
+
+@dataclass(frozen=True)
+class Measure:
+    label: str  # as the file words it
+    flow: Flow
+    tariff: str = ""  # the rate or phase that it is limited to
+    unit: str | None = None
+    multiplier: float = 1.0
+    is_total: bool = False
+    is_cumulative: bool = False
+    is_energy: bool = False  # some word or unit says so
+    is_value: bool = False  # a word such as "value", which says no more
+    unknown: tuple[str, ...] = ()  # words that the vocabulary lacks
+    has_labelled_flow: bool = False  # the flow comes from a row's label
+    doubtful_label: str = ""  # a row's label that the vocabulary lacks
+    doubtful_column: str = ""  # and where it stands
+
+    @property
+    def is_power(self) -> bool:
+        return self.unit is not None and not self.unit.endswith("h")
+
+
+def unit_in(text: str) -> str | None:
+    """The unit of energy or power that a text names; of several, the one in brackets, else the last."""
+    plain = folded(text[:200])
+    for spelt, symbol in _SPELT_OUT.items():
+        plain = re.sub(spelt, symbol, plain)
+    for part in (*reversed(re.findall(r"[(\[](.*?)[)\]]", plain)), plain):
+        if found := _UNIT.findall(part):
+            return _UNITS.get("".join(found[-1]))
+    return None
+
+
+@lru_cache(maxsize=2**16)
+def measure_of(label: str) -> Measure:
+    plain = folded(label)
+    obis, signed, multiplier = _OBIS.search(plain), _SIGNED.search(plain), _MULTIPLIER.search(plain)
+    words = wording(label)
+    found, unit = words.found, unit_in(label)
+    flow, tariff = _flow(label), " ".join(found.get("tariff", ()))
+    if obis:
+        flows: dict[str, Flow] = {"1": "import", "2": "export", "16": "net"}
+        flow = "not_energy" if obis[2] == "6" else flows.get(obis[1], "not_energy")
+        tariff = f"t{obis[3]}" if obis[3] != "0" else ""
+    elif signed and flow == "unsaid":
+        is_reactive = (signed[1] or signed[4]) in "rq"
+        flow = "not_energy" if is_reactive else "import" if (signed[2] or signed[3]) == "+" else "export"
+    coded = bool(obis or signed)
+    return Measure(
+        label,
+        flow,
+        tariff,
+        unit,
+        float(multiplier[1].replace(",", "")) if multiplier else 1.0,
+        is_total="total" in found or bool(obis and obis[3] == "0"),
+        is_cumulative="cumulative" in found or bool(obis and obis[2] == "8"),
+        is_energy=flow != "not_energy"
+        and (flow != "unsaid" or bool(unit) or bool(found.keys() & {"energy", "cumulative"})),
+        is_value="value" in found,
+        unknown=tuple(word for word in words.unknown if not unit_in(word) and not (coded and len(word) < 4)),
+    )
+
+
+def _flow(label: str) -> Flow:
+    found = wording(label).found
+    if "not_energy" in found or re.search(r"[$€£¥%°]|/ ?[kM]Wh", label):
+        return "not_energy"
+    flows: tuple[Flow, ...] = ("export", "generation", "net", "import")
+    return next((flow for flow in flows if flow in found), "unsaid")
+
+
+def is_outgoing(measure: Measure) -> bool:
+    return measure.flow in ("export", "generation")
+
+
+def counted(measures: Sequence[Measure]) -> list[Measure]:
+    """The measures that make up the imports and the exports, without those that say the same thing again."""
+    active = [measure for measure in measures if measure.flow != "not_energy"]
+    return [
+        *_most_direct([measure for measure in active if not is_outgoing(measure)]),
+        *_most_direct([measure for measure in active if is_outgoing(measure)]),
+    ]
+
+
+def _most_direct(measures: list[Measure]) -> list[Measure]:
+    for is_second_best in (
+        lambda measure: measure.flow in ("net", "generation"),
+        lambda measure: measure.is_power,
+        lambda measure: measure.is_cumulative,
+    ):
+        measures = [measure for measure in measures if not is_second_best(measure)] or measures
+    totals = [measure for measure in measures if measure.is_total and not measure.tariff]
+    return [measure for measure in measures if not measure.tariff] if totals else measures

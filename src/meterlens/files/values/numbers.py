@@ -1,0 +1,91 @@
+"""Numbers as people write them: either decimal mark, thousands separators, currency signs, words for "missing"."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Mark = Literal[".", ","]
+
+MISSING_WORDS = (
+    *("", "-", "--", "---", "–", "—", "?", ".", "/", "\\n", "na", "n/a", "n.a.", "n.a", "n/d", "nd", "nan", "nat"),
+    *("null", "(null)", "<null>", "<na>", "none", "nil", "missing", "no data", "#n/a", "#na", "#nv", "#null!"),
+    *("#value!", "#div/0!", "#ref!", "#num!", "unknown", "unavailable", "k.a.", "n.v.t.", "无", "空", "缺失", "未知"),
+)
+_MISSING_CODES = (-9999.0, -9999.9, -99999.0, -999.9)
+_DECORATION = r"""(?i)^="|"$|^['+]|[$€£¥￥%元]|kwh$|^(?:eur|usd|gbp|chf|cny|rmb)|(?:eur|usd|gbp|chf|cny|rmb|kr\.?)$"""
+_GROUPING = " '’\u00a0\u202f\u2009"
+
+
+def _pattern(mark: Mark) -> str:
+    other = "," if mark == "." else "."
+    whole = rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{other}{_GROUPING}][0-9]{{2}})*(?:[{other}{_GROUPING}][0-9]{{3}})+)"
+    return rf"^-?{whole}(?:[{mark}][0-9]*)?(?:[eE][+-]?[0-9]+)?$"
+
+
+_VALID = {mark: re.compile(_pattern(mark)) for mark in (".", ",")}
+
+
+def is_missing(texts: pl.Series) -> pl.Series:
+    return texts.str.strip_chars().str.to_lowercase().is_in(MISSING_WORDS).fill_null(True)
+
+
+def parse_numbers(texts: pl.Series, mark: Mark) -> NDArray[np.float64]:
+    """NaN where a text means "missing", and infinity where it is not a number."""
+    numbers = np.full(len(texts), np.nan)
+    if mark == ".":
+        numbers[:] = texts.cast(pl.Float64, strict=False).to_numpy()
+    rest = np.flatnonzero(np.isnan(numbers))
+    rest = rest[~is_missing(texts.gather(rest)).to_numpy()]
+    if len(rest):
+        bare = _bare(pl.first())
+        digits = bare.str.replace_all(f"[^0-9eE+{mark}-]", "").str.replace(",", ".", literal=True)
+        number = pl.when(bare.str.contains(_pattern(mark))).then(digits.cast(pl.Float64, strict=False))
+        numbers[rest] = texts.gather(rest).to_frame().select(number.fill_null(np.inf)).to_series().to_numpy()
+    return numbers
+
+
+def without_missing_codes(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    """-9999 and its like mean "missing"."""
+    if not numbers.size or not np.fmin.reduce(numbers, axis=None) <= max(_MISSING_CODES):
+        return numbers
+    return np.where(np.isin(numbers, _MISSING_CODES), np.nan, numbers)
+
+
+def _bare(text: pl.Expr) -> pl.Expr:
+    undecorated = text.str.strip_chars().str.replace_all(_DECORATION, "").str.strip_chars()
+    return undecorated.str.replace(r"^(?:[−–](.*)|\((.*)\)|(.*[0-9])-)$", "-${1}${2}${3}")
+
+
+def mark_clues(texts: pl.Series) -> list[str]:
+    """The distinct texts that hold a point or a comma, without signs of currency."""
+    marked = texts.filter(texts.str.contains("[.,]")).unique(maintain_order=True).head(2000)
+    return marked.to_frame().select(_bare(pl.first())).to_series().to_list() if len(marked) else []
+
+
+def shown_mark(clues: Iterable[str]) -> Mark | None:
+    """The decimal mark that most of the texts which can be read in only one way have. 1.234 shows none."""
+    votes = sum(bool(_VALID["."].match(text)) - bool(_VALID[","].match(text)) for text in clues)
+    return None if votes == 0 else "." if votes > 0 else ","
+
+
+def reads_both_ways(text: str) -> bool:
+    return all(valid.match(text) for valid in _VALID.values()) and any(map(str.isdigit, text))
+
+
+def looks_like_number(text: str) -> bool:
+    return any(valid.match(text) for valid in _VALID.values()) and any(map(str.isdigit, text))
+
+
+def holds_numbers(sample: pl.Series) -> bool:
+    """Whether most of a column's first cells are numbers or missing."""
+    if sample.dtype != pl.String:
+        return sample.dtype.is_numeric()
+    texts = [text for text in sample.head(40).to_list() if text.lower() not in MISSING_WORDS]
+    unclear = [text for text in texts if not looks_like_number(text)]
+    if 2 * len(unclear) <= len(texts):
+        return True
+    return any(np.isfinite(parse_numbers(pl.Series(unclear), mark)).mean() > 0.5 for mark in (".", ","))
