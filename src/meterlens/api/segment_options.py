@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import TypeAlias
 
+from meterlens.api.dates import day_option
 from meterlens.meters.features import KINDS, FeatureSpace
 from meterlens.meters.hourly import DAY_TYPES, HOURS, DayChoice
 from meterlens.problems import OptionError, require_choice
@@ -53,18 +54,9 @@ def hour_numbers(option: str, hours: str) -> tuple[int, ...]:
     return tuple(sorted({hour for first, last in spans for hour in _going_round(first, (last - first) % HOURS, HOURS)}))
 
 
-def _day(option: str, value: Day | None) -> date | None:
-    if isinstance(value, date):
-        return date(value.year, value.month, value.day)
-    try:
-        return None if value is None else date.fromisoformat(value)
-    except (ValueError, TypeError):
-        raise OptionError(f"{option} is {value!r}, but must be a date such as 2025-06-30.") from None
-
-
 def day_choice(days: str, from_: Day | None, to: Day | None, months: Numbers | None) -> DayChoice:
     require_choice("--days", days, DAY_TYPES)
-    first, last = _day("--from", from_), _day("--to", to)
+    first, last = day_option("--from", from_), day_option("--to", to)
     if first and last and first > last:
         raise OptionError(f"--from is {first}, which is after --to, {last}. Swap them.")
     return DayChoice(days, first, last, () if months is None else month_numbers(months))

@@ -84,7 +84,7 @@ def hourly_days(curves: DayCurves, choice: DayChoice) -> HourlyDays:
         kwh=kwh,
         lowest_kw=lowest_kw,
         peak_kw=peak_kw,
-        exports=np.zeros(len(rows), bool) if exported is None else (exported > 0).any(axis=1)[rows],
+        exports=np.zeros(len(rows), bool) if exported is None else np.fmax.reduce(exported, axis=1)[rows] > 0,
     )
 
 

@@ -14,7 +14,7 @@ from meterlens.meters.hourly import HOURS
 _FLAT_SWING = 0.3  # highest less lowest hour, over the mean
 _SECOND_PEAK = 1 / 3  # of the main peak's energy above the mean
 _PLATEAU_HOURS = 7
-_NIGHT_HOURS = [22, 23, 0, 1, 2, 3, 4, 5]
+NIGHT_HOURS = [22, 23, 0, 1, 2, 3, 4, 5]
 _STORAGE_NIGHT_SHARE = 0.6
 _QUIET_WEEKEND = 0.8  # weekend over weekday energy
 _PARTS_OF_DAY = {5.5: "night", 10.5: "morning", 14.5: "midday", 17: "afternoon", 22.5: "evening", 24: "night"}
@@ -31,10 +31,9 @@ class Name:
 
     def said(self, say: Say = english) -> str:
         text = say(f"segments.shape.{self.shape}", parts=say.listed([say(f"segments.part.{p}") for p in self.parts]))
-        if self.solar:
-            text = say("segments.with_solar", name=text)
-        marks = [say(f"segments.mark.{mark}", number=number) for mark, number in self.marks]
-        return say("segments.marked", name=text, marks=say("common.list_comma").join(marks)) if marks else text
+        for mark, number in self.marks:
+            text = say(f"segments.mark.{mark}", name=text, number=number)
+        return say("segments.with_solar", name=text) if self.solar else text
 
     def marked(self, mark: str, number: int = 0) -> "Name":
         return replace(self, marks=(*self.marks, (mark, number)))
@@ -53,6 +52,10 @@ class Traits:
     def load(self) -> NDArray[np.float64]:
         """Relative to the day's mean."""
         return self.shares * HOURS
+
+    @property
+    def has_solar(self) -> bool:
+        return self.solar_share > 0.5
 
 
 @dataclass(frozen=True)
@@ -86,8 +89,8 @@ def _plain_name(traits: Traits) -> Name:
     peaks = [main, *(other for other in others if other.excess >= _SECOND_PEAK * main.excess)][:2]
     high = {hour for peak in peaks for hour in peak.hours}
     if {20, 21, 0, 3} <= high and 12 not in high:
-        return Name("dusk_to_dawn")
-    if main.part_of_day == "night" and traits.shares[_NIGHT_HOURS].sum() >= _STORAGE_NIGHT_SHARE:
+        return Name("midday_dip" if traits.has_solar else "dusk_to_dawn")
+    if main.part_of_day == "night" and traits.shares[NIGHT_HOURS].sum() >= _STORAGE_NIGHT_SHARE:
         return Name("night_storage")
     in_daytime = sum(7 <= hour < 19 for hour in high)
     if in_daytime >= _PLATEAU_HOURS and ({11, 14} <= high or len(peaks) == 1):
@@ -125,6 +128,10 @@ def _by_top(group: Sequence[Traits]) -> list[Mark]:
     return [("top", int(traits.load.argmax())) for traits in group]
 
 
+def _by_peak_hour(group: Sequence[Traits]) -> list[Mark]:
+    return [("at", int(traits.load.argmax())) for traits in group]
+
+
 def _by_end(group: Sequence[Traits]) -> list[Mark]:
     return [("until", _high_stretches(traits.load)[0].hours[-1] + 1) for traits in group]
 
@@ -138,17 +145,21 @@ def _markers(name: Name) -> tuple[Marker, ...]:
         return _by_size, _by_weekend
     if name.shape == "night_storage":  # switched by a clock, so the hour says most
         return _by_size, _by_start, _by_top, _by_strength, _by_end
-    return _by_size, _by_strength, _by_start, _by_top, _by_end, _by_weekend
+    if name.shape == "peak":
+        return _by_size, _by_strength, _by_start, _by_peak_hour, _by_end, _by_weekend
+    if name.shape in ("peaks", "midday_dip"):
+        return _by_size, _by_strength, _by_top, _by_weekend
+    return _by_size, _by_strength, _by_start, _by_end, _by_top, _by_weekend
 
 
 def distinct_names(segments: Sequence[Traits]) -> list[Name]:
     """Name each by its shape, then add to namesakes whatever tells them apart."""
-    names = [replace(_plain_name(traits), solar=traits.solar_share > 0.5) for traits in segments]
+    names = [replace(_plain_name(traits), solar=traits.has_solar) for traits in segments]
     while namesakes := _first_namesakes(names):
         name, group = names[namesakes[0]], [segments[position] for position in namesakes]
-        candidates = (marker(group) for marker in _markers(name))
+        candidates = [marks for marker in _markers(name) if _tell_apart(marks := marker(group), name)]
         numbered: Sequence[Mark] = [("variant", position + 1) for position in namesakes]
-        marks = next((marks for marks in candidates if _tell_apart(marks, name)), numbered)
+        marks = max(candidates, key=lambda marks: len(set(marks)), default=numbered)
         for position, mark in zip(namesakes, marks, strict=True):
             names[position] = name.marked(*mark) if mark else name
     return names

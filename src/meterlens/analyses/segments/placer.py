@@ -52,7 +52,7 @@ class Placer:
 
     def unlike_any(self, rows: Rows) -> NDArray[np.bool_]:
         """Membership is relative, and high even for a stranger, so this goes by distance."""
-        return (squared_distances(rows, self.centres) > self.reach**2).all(axis=1)
+        return (squared_distances(rows, self.centres) / self.reach**2).min(axis=1) > 1
 
     def in_unseen_months(self, month_days: NDArray[np.int32]) -> NDArray[np.bool_]:
         return month_days[:, self.month_shares < _SEEN_MONTH_SHARE].sum(axis=1) > month_days.sum(axis=1) / 3

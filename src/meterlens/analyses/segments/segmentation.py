@@ -15,7 +15,7 @@ from meterlens.analyses.segments.portraits import traits_of
 from meterlens.analyses.segments.result import Search, Segmentation
 from meterlens.analyses.segments.roster import Roster
 from meterlens.analyses.segments.survey import surveyed
-from meterlens.analyses.segments.trials import Halves, Trial, best_trial, run_trials, trials_table
+from meterlens.analyses.segments.trials import Halves, Trial, Trying, best_trial, trials_table
 from meterlens.files.table import Table
 from meterlens.meters.curves import MeterData
 from meterlens.meters.features import FeatureSpace
@@ -71,7 +71,7 @@ def segment_meters(data: MeterData, recipe: Recipe, customers: Table | None = No
     comparison = comparison_table(sample, space, recipe.by, chosen.k, recipe.seed) if recipe.compare else None
     moves = moves_table(previous, placed.meters) if previous else None
     return Segmentation(
-        **(vars(placed) | {"model": model}),
+        **vars(replace(placed, model=model)),
         search=Search(trials_table(trials, chosen), len(sample.kw), chosen.fit.history, comparison),
         moves=moves,
         changes=Changes.of(previous, model, moves) if previous and moves is not None else None,
@@ -82,10 +82,11 @@ def _trials(sample: Profiles, space: FeatureSpace, recipe: Recipe) -> list[Trial
     rows, halves = space.rows(sample.kw), Halves.of(sample, space, recipe.by, recipe.seed)
     shapes = len(np.unique(rows.round(5), axis=0)) if rows.size else 1
     ks = _possible_ks(recipe, len(rows), shapes)
-    trials = run_trials(recipe.method, rows, halves, ks, recipe.seed)
+    trying = Trying(recipe.method, rows, sample.table["meter_id"].rle_id().to_numpy(), halves, recipe.seed)
+    trials = trying.trials(ks)
     if recipe.ks is None and 2 not in ks and not any(trial.sound for trial in trials):
         # Two segments are too coarse to act on, but better than more that do not repeat.
-        (two,) = run_trials(recipe.method, rows, halves, [2], recipe.seed)
+        (two,) = trying.trials([2])
         if two.sound or not any(trial.distinct for trial in trials):
             trials.append(two)
     return trials

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from meterlens.analyses.segments.likeness import all_distinct
 from meterlens.analyses.segments.methods import Fit, fits
 from meterlens.learn.clustering.arrays import Labels, Rows, sample_positions
-from meterlens.learn.clustering.measures import adjusted_rand, cluster_means, contingency, silhouette, xie_beni
+from meterlens.learn.clustering.measures import adjusted_rand, silhouette, xie_beni
 from meterlens.meters.features import FeatureSpace, has_shape
-from meterlens.meters.profiles import Profiles
+from meterlens.meters.profiles import Curves, Profiles
 from meterlens.runtime import progress
 
 REPEATABLE = 0.6  # the agreement (adjusted Rand index) between the groupings of two halves of the days
@@ -18,7 +20,6 @@ REPEATABLE = 0.6  # the agreement (adjusted Rand index) between the groupings of
 # of a group share a third of their members.
 RECURS = 0.45
 _HALF_ROWS = 4000
-_SMALLEST_GAP = 0.05  # between two segments' mean features, over the spread of all rows
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Halves:
     def of(cls, sample: Profiles, space: FeatureSpace, by: str, seed: int) -> "Halves":
         odd, even, paired = has_shape(sample.odd_kw), has_shape(sample.even_kw), by == "customer"
 
-        def rows(kw: np.ndarray, known: np.ndarray) -> Rows:
-            return space.rows(kw[known][sample_positions(known.sum(), _HALF_ROWS, np.random.default_rng(seed))])
+        def rows(kw: Curves, known: NDArray[np.bool_]) -> Rows:
+            return space.rows(kw[known][sample_positions(int(known.sum()), _HALF_ROWS, np.random.default_rng(seed))])
 
         if paired:
             odd = even = odd & even
@@ -70,39 +71,43 @@ class Trial:
         return self.distinct and self.smallest > 1 and self.agreement >= REPEATABLE and self.weakest >= RECURS
 
 
-def run_trials(method: str, rows: Rows, halves: Halves, ks: Sequence[int], seed: int) -> list[Trial]:
-    with progress.task("Grouping", 3) as advance:
-        whole = fits(method, rows, ks, seed)
-        advance(1)
-        groupings = halves.groupings(method, ks, seed)
-        advance(2)
-    return [_trial(k, fit, rows, groupings.get(k), seed) for k, fit in zip(ks, whole, strict=True)]
+@dataclass(frozen=True)
+class Trying:
+    """The rows to group, with what is needed to judge a grouping of them."""
 
+    method: str
+    rows: Rows
+    meter: Labels  # numbers the meter of each row
+    halves: Halves
+    seed: int
 
-def _trial(k: int, fit: Fit, rows: Rows, groupings: tuple[Labels, Labels] | None, seed: int) -> Trial:
-    labels = fit.partition.labels(rows)
-    smallest = int(np.bincount(labels, minlength=k).min())
-    return Trial(
-        k=k,
-        fit=fit,
-        labels=labels,
-        smallest=smallest,
-        distinct=smallest > 0 and not fit.merged and _stand_apart(rows, labels, k),
-        agreement=adjusted_rand(*groupings) if groupings else np.nan,
-        weakest=_weakest_overlap(*groupings) if groupings else np.nan,
-        silhouette=silhouette(rows, labels, seed, sample=1000),
-        xie_beni=xie_beni(rows, labels),
-    )
+    def trials(self, ks: Sequence[int]) -> list[Trial]:
+        with progress.task("Grouping", 3) as advance:
+            whole = fits(self.method, self.rows, ks, self.seed)
+            advance(1)
+            groupings = self.halves.groupings(self.method, ks, self.seed)
+            advance(2)
+        return [self._judged(k, fit, groupings.get(k)) for k, fit in zip(ks, whole, strict=True)]
 
-
-def _stand_apart(rows: Rows, labels: Labels, k: int) -> bool:
-    means = cluster_means(rows, labels, k)
-    gaps = np.linalg.norm(means[:, None] - means, axis=2)[np.triu_indices(k, 1)]
-    return bool(gaps.min() > _SMALLEST_GAP * np.sqrt(rows.var(axis=0, dtype=np.float64).sum()))
+    def _judged(self, k: int, fit: Fit, groupings: tuple[Labels, Labels] | None) -> Trial:
+        labels = fit.partition.labels(self.rows)
+        smallest = int(np.bincount(labels, minlength=k).min())
+        return Trial(
+            k=k,
+            fit=fit,
+            labels=labels,
+            smallest=smallest,
+            distinct=smallest > 0 and not fit.merged and all_distinct(self.rows, labels, k, self.meter),
+            agreement=adjusted_rand(*groupings) if groupings else np.nan,
+            weakest=_weakest_overlap(*groupings) if groupings else np.nan,
+            silhouette=silhouette(self.rows, labels, self.seed, sample=1000),
+            xie_beni=xie_beni(self.rows, labels),
+        )
 
 
 def _weakest_overlap(odd: Labels, even: Labels) -> float:
-    both = contingency(odd, even)
+    both = np.zeros((odd.max() + 1, even.max() + 1))
+    np.add.at(both, (odd, even), 1)
     overlap = both / np.maximum(both.sum(axis=0) + both.sum(axis=1)[:, None] - both, 1)
     return float(min(overlap.max(axis=0).min(), overlap.max(axis=1).min()))
 

@@ -48,8 +48,8 @@ def _attribute_table(traits: pl.DataFrame, title: str, caption: str, words: Word
 
 
 def between_section(result: Assignment, words: Words) -> Section:
-    pair = {"low": pl.min_horizontal("segment", "between"), "high": pl.max_horizontal("segment", "between")}
-    pairs = result.counts.drop_nulls("between").group_by(**pair).agg(pl.sum("rows"))
+    lower, higher = pl.min_horizontal("segment", "between"), pl.max_horizontal("segment", "between")
+    pairs = result.counts.drop_nulls("between").group_by(low=lower, high=higher).agg(pl.sum("rows"))
     total = int(pairs["rows"].sum())
     if not total:
         return Section(words("between.title"), [Text(words("between.none"))])
@@ -57,7 +57,7 @@ def between_section(result: Assignment, words: Words) -> Section:
     for low, high, count in pairs.sort("rows", "low", "high", descending=[True, False, False]).head(_PAIRS).iter_rows():
         rows.append([words.cell(low), words.cell(high), count])
         if result.model.by == "customer":
-            these = result.meters.drop_nulls("between").filter(pair["low"] == low, pair["high"] == high)
+            these = result.meters.drop_nulls("between").filter(lower == low, higher == high)
             rows[-1].append(", ".join(these["meter_id"].head(_EXAMPLES)))
     headers = [*words.headers("between", "and"), words.by_unit("column.members"), *words.headers("examples")]
     text = words(

@@ -1,6 +1,7 @@
 """How the segments were found: the choice of k, the search, and other methods beside it."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -40,7 +41,7 @@ def method_section(result: Segmentation, words: Words) -> Section:
 
 
 def _agreement_chart(search: Search, words: Words) -> Iterator[Chart]:
-    trials = search.trials
+    trials = search.trials.drop_nulls(["agreement", "silhouette"])
     if trials.height > 1:
         series = [
             Series(words("column.agreement"), trials["k"], trials["agreement"], style="line-dots"),
@@ -60,7 +61,7 @@ def _convergence_chart(search: Search, words: Words) -> Iterator[Chart]:
         yield chart(words("method.swarm"), series, x, y, caption=words("method.swarm_caption"), height_px=280)
 
 
-def _verdict(trial: dict) -> str:
+def _verdict(trial: dict[str, Any]) -> str:
     if trial["chosen"]:
         return "chosen"
     if trial["sound"] or not trial["distinct"]:

@@ -1,6 +1,7 @@
 """The top of the page: the answer, its main figures and its cautions."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from meterlens.report.segments.wording import Words
 
 SHORT_HISTORY_DAYS = 14
 _WORTH_A_CAUTION = 0.1  # the share of members that are flagged
+_NOTABLE_EXCESS = 0.02
 _OUTSIZED = 10  # times the mean meter's part in the peak
 
 
@@ -29,21 +31,33 @@ def page(
         subtitle=subtitle,
         lead=[first, _who_matters(result, words), *rest],
         headlines=list(_headlines(result, words)),
-        cautions=[*cautions, *_cautions(result, words), *cleaning_cautions(result.cleaning, words.say)],
+        cautions=[*cautions, *cleaning_cautions(result.cleaning, words.say), *_cautions(result, words)],
         sections=sections,
     )
 
 
+def _outsized_meters(result: Assignment) -> pl.DataFrame:
+    return result.peak.large_meters.filter(pl.col("share") * result.meters.height > _OUTSIZED)
+
+
 def _who_matters(result: Assignment, words: Words) -> str:
-    largest, heaviest = (
-        result.overview.row(result.overview[by].arg_max(), named=True) for by in ("share", "peak_share")
-    )
+    """The largest segment, and the one that most outweighs its numbers at the peak, outsized meters aside."""
+    outsized = _outsized_meters(result)
+    segments = result.overview.to_dicts()
+
+    def excess(row: dict[str, Any]) -> float:
+        return row["peak_share"] - outsized.filter(segment=row["segment"])["share"].sum() - row["share"]
+
+    largest, heaviest = max(segments, key=lambda row: row["share"]), max(segments, key=excess)
+    if excess(heaviest) < _NOTABLE_EXCESS:
+        heaviest = largest
     return words(
         "lead.one_matters" if largest == heaviest else "lead.two_matter",
         largest=words.quoted(largest["segment"]),
         share=percent(largest["share"]),
         energy=percent(largest["energy_share"]),
         heaviest=words.quoted(heaviest["segment"]),
+        heaviest_share=percent(heaviest["share"]),
         peak=percent(heaviest["peak_share"]),
         hour=result.peak.hour.hour,
     )
@@ -58,9 +72,17 @@ def _headlines(result: Assignment, words: Words) -> Iterator[Headline]:
 
 
 def _cautions(result: Assignment, words: Words) -> Iterator[str]:
-    for meter, segment, _, share in result.peak.large_meters.head(3).iter_rows():
-        if share * result.meters.height > _OUTSIZED:
-            yield words("caution.large_meter", meter=meter, share=percent(share), segment=words.label(segment))
+    hour = result.peak.hour
+    for meter, segment, kw, share in _outsized_meters(result).drop_nulls("segment").head(2).iter_rows():
+        segment_kw = result.peak.day_kw[segment][hour.hour]
+        yield words(
+            "caution.large_meter",
+            meter=meter,
+            share=percent(share),
+            segment=words.quoted(segment),
+            with_it=percent(segment_kw / hour.kw),
+            without=percent(round((segment_kw - kw) / max(hour.kw - kw, 1e-3), 3)),
+        )
     for flag in ("unlike_any", "other_season"):
         count = result.count(pl.col(flag))
         if count > _WORTH_A_CAUTION * result.count():

@@ -1,8 +1,11 @@
 """The segments side by side, and then each one's day."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
+from meterlens.analyses.segments.naming import NIGHT_HOURS
 from meterlens.analyses.segments.result import Assignment
 from meterlens.learn.subspace.partition import SubspacePartition
 from meterlens.meters.features import LEVEL_COLUMNS
@@ -55,8 +58,8 @@ def cards_section(result: Assignment, words: Words) -> Section:
     return Section(words("cards.title"), [Text(words("cards.how_to_read")), Grid(cards)])
 
 
-def _card(result: Assignment, row: dict, words: Words) -> Card:
-    segment = row["segment"]
+def _card(result: Assignment, row: dict[str, Any], words: Words) -> Card:
+    segment, name = row["segment"], result.model.names[row["segment"]]
     shares = _profile(result, segment, "all")["share"].to_numpy()
     sentences = [
         words(
@@ -64,13 +67,11 @@ def _card(result: Assignment, row: dict, words: Words) -> Card:
             counted=words.counted(row["members"]),
             share=percent(row["share"]),
             kwh=number(row["median_kwh_per_day"]),
+            energy=percent(row["energy_share"]),
+            peak=percent(row["peak_share"]),
         ),
-        words(
-            "cards.timing",
-            hour=int(shares.argmax()),
-            night=percent(shares[22:].sum() + shares[:6].sum(), 0),
-            evening=percent(shares[17:21].sum(), 0),
-        ),
+        words("cards.timing", hour=int(shares.argmax()), night=percent(shares[NIGHT_HOURS].sum(), 0)),
+        words(f"meaning.{name.parts[-1] if name.parts else name.shape}"),
     ]
     if row["solar_share"]:
         sentences.append(words("cards.solar", share=percent(row["solar_share"])))
@@ -91,7 +92,7 @@ def _day_chart(result: Assignment, segment: int, words: Words) -> Chart:
         series.append(
             Series(words("weekend"), MID_HOURS, weekend["median_kw"], segment_colour(segment), "dashed", band)
         )
-    return chart("", series, Axis(kind="hours"), Axis("kW", from_zero=True), height_px=230)
+    return chart("", series, words.time_axis, Axis("kW", from_zero=True), height_px=230)
 
 
 def defining_hours_section(result: Assignment, words: Words) -> Section:

@@ -1,0 +1,134 @@
+"""`segment`: how well its groups hold on unseen weeks, its speed beside pandas, and its memory."""
+
+import io
+import sys
+import tempfile
+from pathlib import Path
+
+import polars as pl
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+
+from benchmarks.harness import REAL_DATA, Target, benchmark, readings_file, run_meterlens, run_process
+from meterlens.analyses.segments.methods import METHODS, fits
+from meterlens.analyses.segments.survey import surveyed
+from meterlens.api.sources import meter_data
+from meterlens.meters.features import FeatureSpace, has_shape, hourly_shares
+from meterlens.meters.hourly import DayChoice
+
+SETS = {"Swiss homes": "swiss.parquet", "Cambridge buildings": "cambridge.parquet"}
+KS = (4, 5, 6)
+PEER = "k-means on curve ÷ maximum"
+
+
+def _peer_labels(kw, k, seed):
+    return KMeans(k, n_init=10, random_state=seed).fit_predict(kw / kw.max(axis=1, keepdims=True)), False
+
+
+def _own_labels(method, features="shape"):
+    def labels(kw, k, seed):
+        rows = FeatureSpace(features).fitted(kw).rows(kw)
+        (fit,) = fits(method, rows, [k], seed)
+        return fit.partition.labels(rows), fit.merged
+
+    return labels
+
+
+RECIPES = {
+    PEER: _peer_labels,
+    **{method: _own_labels(method) for method in METHODS},
+    "pso-fcm, shape-level": _own_labels("pso-fcm", "shape-level"),
+}
+
+
+def _explained(labels, kw):
+    shares = hourly_shares(kw)
+    within = sum(shares[labels == label].var(axis=0).sum() * (labels == label).sum() for label in set(labels))
+    return 1 - within / (shares.var(axis=0).sum() * len(shares))
+
+
+def _half_scores(name, seeds):
+    survey = surveyed(meter_data(REAL_DATA / "meters" / SETS[name], {}), DayChoice(), "segment")
+    sample = survey.sample("customer", survey.min_days, 0)
+    both = has_shape(sample.odd_kw) & has_shape(sample.even_kw)
+    odd_kw, even_kw = sample.odd_kw[both], sample.even_kw[both]
+    for recipe, labels in RECIPES.items():
+        for k in KS:
+            for seed in range(seeds):
+                (odd, odd_merged), (even, even_merged) = labels(odd_kw, k, seed), labels(even_kw, k, seed + seeds)
+                yield {
+                    "set": name,
+                    "recipe": recipe,
+                    "explained": (_explained(odd, even_kw) + _explained(even, odd_kw)) / 2,
+                    "agreement": adjusted_rand_score(odd, even),
+                    "empty or merged": odd_merged or even_merged or min(len(set(odd)), len(set(even))) < k,
+                }
+
+
+@benchmark(timed=False)
+def odd_and_even_weeks(scale):
+    """Segments on unseen weeks.
+
+    Each recipe groups the meters on odd weeks and on even weeks of the same cleaned readings. Explained is the share
+    of the variance in the other half's hourly shares that the groups account for; agreement is the adjusted Rand
+    index of the two groupings. Means over k = 4, 5 and 6 and 5 seeds. The peer is scikit-learn's KMeans with 10 starts.
+    """
+    scores = pl.DataFrame(row for name in SETS for row in _half_scores(name, max(1, round(5 * scale))))
+    means = scores.group_by("set", "recipe", maintain_order=True).agg(
+        pl.mean("explained", "agreement"), pl.sum("empty or merged")
+    )
+    for name, (least_ratio, least_gain) in zip(SETS, [(1.15, 0.08), (1, 0)], strict=True):
+        own, peer = (means.filter(set=name, recipe=recipe).row(0, named=True) for recipe in ("pso-fcm", PEER))
+        ratio, gain = own["explained"] / peer["explained"], own["agreement"] - peer["agreement"]
+        yield Target(
+            f"{name}: variance explained, over the peer's", f"{ratio:.2f}×", f"> {least_ratio}×", ratio > least_ratio
+        )
+        yield Target(f"{name}: agreement, less the peer's", f"{gain:+.2f}", f"> {least_gain}", gain > least_gain)
+    faulty = means.filter(recipe="pso-fcm")["empty or merged"].sum()
+    yield Target("Fits with an empty or merged segment", str(faulty), "0", faulty == 0)
+    yield means.with_columns(pl.col("explained", "agreement").round(3))
+
+
+@benchmark(timed=True)
+def beside_pandas(scale):
+    """`segment --k 5` beside a pandas script.
+
+    Whole processes on one simulated CSV. The script (benchmarks/peers/pandas_segments.py) reads with PyArrow, pivots,
+    interpolates, filters spikes by a rolling median, takes hourly means and keeps the best of 10 starts of
+    scikit-fuzzy. meterlens also tests repeatability and writes its report; its time is the better of two runs.
+    """
+    readings = round(30e6 * scale)
+    path = readings_file(readings)
+    with tempfile.TemporaryDirectory() as folder:
+        own = min(
+            (run_meterlens("segment", path, "--k", 5, out=folder) for _ in range(2)), key=lambda cost: cost.seconds
+        )
+        segments = pl.read_csv(Path(folder, "segments.csv"))
+    peer = run_process(sys.executable, "benchmarks/peers/pandas_segments.py", path, 5)
+    both = segments.join(pl.read_csv(io.StringIO(peer.output)), "meter_id").drop_nulls("segment")
+    speed = peer.seconds / own.seconds
+    yield Target(f"Speed on {readings:,} readings", f"{speed:.1f}× the script's", "≥ 6×, aiming at 10×", speed >= 6)
+    agreement = adjusted_rand_score(both["segment"], both["segment_right"])
+    yield Target("Agreement of the two results (adjusted Rand index)", f"{agreement:.2f}")
+    yield pl.DataFrame(
+        [
+            (name, round(cost.seconds, 1), round(cost.peak_gib, 2))
+            for name, cost in (("meterlens", own), ("pandas", peer))
+        ],
+        ["program", "seconds", "peak GiB"],
+        orient="row",
+    )
+
+
+@benchmark(timed=True)
+def by_day_memory(scale):
+    """`segment --by day` on a million meter-days.
+
+    Whole processes on simulated hourly readings in Parquet, choosing k from 3 to 8 and writing a row for every day.
+    """
+    meter_days = round(1e6 * scale)
+    path = readings_file(24 * meter_days, ".parquet", interval_minutes=60)
+    for method in METHODS:
+        cost = run_meterlens("segment", path, "--by", "day", "--method", method)
+        measured = f"{cost.peak_gib:.2f} GiB, in {cost.seconds:.1f} s"
+        yield Target(f"Peak memory with {method}, {meter_days:,} days", measured, "< 2 GiB", cost.peak_gib < 2)
