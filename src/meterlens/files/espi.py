@@ -53,7 +53,7 @@ def read_espi(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Pie
     findings = _untimed(name, sum(map(len, tables.values())), sum(map(len, timed.values())))
     zone = options.get("timezone")
     if zone is None and any(series.local_time is None for series in blocks):
-        findings.append(Finding(None, "formats.no_local_time", detail=name))
+        findings.append(Finding(None, "files.utc", detail=name))
     units = ", ".join(sorted({series.unit for series in blocks}))
     inferred = Inferred(name, "espi", {}, units, True, "start", ignored=tuple(sorted(ignored)))
     first, *rest = (piece for series, table in timed.items() if len(table) for piece in _pieces(series, table, zone))
@@ -138,7 +138,7 @@ def _untimed(name: str, readings: int, timed: int) -> list[Finding]:
     untimed = readings - timed
     if untimed > math.ceil(MOST_UNREADABLE_SHARE * readings):
         raise InputError(f"{name}: {untimed:,} of {readings:,} readings have no usable start. Download it again.")
-    return [Finding(None, "formats.unreadable", untimed, detail=name)] if untimed else []
+    return [Finding(None, "files.unreadable_rows", untimed, detail=name)] if untimed else []
 
 
 def _pieces(series: _Series, table: np.ndarray, zone: str | None) -> Iterator[Piece]:

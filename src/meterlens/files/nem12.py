@@ -24,6 +24,7 @@ from meterlens.files.nem12_records import (
     split_day,
 )
 from meterlens.files.options import ReadOptions
+from meterlens.files.raw.cells import line_too_long
 from meterlens.files.rows import Channel, Inferred, Piece
 from meterlens.files.wall_clock import in_zone
 from meterlens.problems import Finding, InputError
@@ -119,7 +120,9 @@ class _Reader:
         quality = each(day_quality.astype(np.uint8))
         for record, intervals, event_quality in days.events:
             quality[first[record] :][intervals] = event_quality
-        value = value * each(np.array([one.to_kilo for one in days.streams])[stream])
+        to_kilo = np.array([one.to_kilo for one in days.streams])[stream]
+        # Dividing by 1000 gives the very number that the same reading in kWh would.
+        value = value * each(to_kilo.clip(1)) / each((1 / to_kilo).clip(1))
         value[quality == NULL] = np.nan
         step_s = 60 * minutes.astype(np.int64)
         columns = {
@@ -143,7 +146,7 @@ class _Reader:
                     f"{self.name}: {len(self.skipped):,} lines cannot be read as NEM12 (lines {lines}), "
                     f"which is over {MOST_UNREADABLE_SHARE:.0%}. Ask the sender for the file again."
                 )
-            found.append(Finding(None, "formats.unreadable", len(self.skipped), detail=f"{self.name}: line {lines}"))
+            found.append(Finding(None, "files.unreadable_rows", len(self.skipped), detail=f"{self.name}: line {lines}"))
         return tuple(found)
 
 
@@ -151,7 +154,7 @@ def read_nem12(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Pi
     reader = _Reader(name, options.get("timezone"))
     for number, line in enumerate(iter(partial(stream.readline, LONGEST_LINE_BYTES + 1), b""), 1):
         if len(line) > LONGEST_LINE_BYTES:
-            raise InputError(f"{name}, line {number}: it is longer than the limit of {LONGEST_LINE_BYTES:,} bytes.")
+            raise line_too_long(name)
         record = line.removeprefix(codecs.BOM_UTF8).strip()
         if reader.days.size >= _VALUES_PER_PIECE and record.startswith(b"300,"):
             yield reader.piece()

@@ -67,6 +67,7 @@ class DayCurves:
     findings: tuple[Finding, ...]
     # The same shape as kwh: slots that hold an even share of a longer reading begun earlier. None when there are none.
     continues: NDArray[np.bool_] | None = None
+    blank_ends: NDArray[np.bool_] | None = None  # likewise: where a file opens or closes a record with a blank reading
     account: EnergyAccount | None = None  # as cleaning left it; None for curves made in any other way
 
     @property
@@ -140,6 +141,7 @@ class DayCurves:
             kwh_exported=None if self.kwh_exported is None else self.kwh_exported[rows],
             quality=self.quality[rows],
             continues=None if self.continues is None else self.continues[rows],
+            blank_ends=None if self.blank_ends is None else self.blank_ends[rows],
             repeated=again,
         )
 

@@ -15,11 +15,11 @@ from meterlens.meters.curves import DayCurves, Quality
 
 READINGS_SCHEMA = pl.Schema(
     {
-        "meter_id": pl.String,
+        "meter_id": pl.String(),
         "timestamp": pl.Datetime("us"),
-        "kwh": pl.Float64,
-        "kwh_exported": pl.Float64,
-        "quality": pl.String,
+        "kwh": pl.Float64(),
+        "kwh_exported": pl.Float64(),
+        "quality": pl.String(),
     }
 )
 _READINGS_PER_FRAME = 500_000
@@ -79,6 +79,8 @@ def _first_pass(curves: DayCurves) -> _Rows:
     present = ~np.isnan(kwh)
     if exported is not None:
         present |= exported > 0
+    if curves.blank_ends is not None:  # so that the table spans the same period as the file
+        present |= curves.blank_ends.ravel() & (quality == np.uint8(Quality.MISSING))
     cell = np.flatnonzero(present)
     rows = _Rows(cell, kwh[cell], np.zeros(len(cell)) if exported is None else exported[cell], quality[cell])
     if curves.continues is None or not len(cell):

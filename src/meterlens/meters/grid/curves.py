@@ -9,7 +9,7 @@ from meterlens.meters.clock import DAY_S, HOUR_S, SMALL_HOURS, changed_hours, st
 from meterlens.meters.curves import DayCurves, EnergyAccount, Quality, RepeatedHours
 from meterlens.meters.grid.intervals import Intervals
 from meterlens.meters.grid.placing import Layer, placed, row_keys
-from meterlens.meters.grid.series import Flags, Floats, Integers, run_starts, series_at, stamp_at
+from meterlens.meters.grid.series import SPAN_S, Flags, Floats, Integers, run_starts, series_at, stamp_at
 from meterlens.problems import Finding
 
 _SIDE_BY_SIDE_SHARE = 0.9
@@ -83,8 +83,20 @@ def _curves(intervals: Intervals, member: Flags, slot_s: int) -> DayCurves:
         repeated=repeated,
         findings=tuple(findings),
         continues=imported.continues,
+        blank_ends=_blank_ends(intervals, chosen, keys, slot_s),
         account=account,
     )
+
+
+def _blank_ends(intervals: Intervals, chosen: Flags, keys: Integers, slot_s: int) -> Flags | None:
+    number = series_at(intervals.blank_ends_s)
+    key, since_midnight_s = np.divmod(intervals.series.meter[number] * SPAN_S + stamp_at(intervals.blank_ends_s), DAY_S)
+    on_grid = chosen[number] & np.isin(key, keys)
+    if not on_grid.any():
+        return None
+    blank = np.zeros((len(keys), DAY_S // slot_s), bool)
+    blank[np.searchsorted(keys, key[on_grid]), since_midnight_s[on_grid] // slot_s] = True
+    return blank
 
 
 def _repeated_hours(imported: Layer, exported_kwh: Floats, rows: Integers) -> RepeatedHours:

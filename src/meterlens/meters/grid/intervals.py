@@ -10,7 +10,7 @@ from meterlens.meters.curves import Quality
 from meterlens.meters.grid.clock_changes import SteadyClock, skipped_hours_s, with_second_passes
 from meterlens.meters.grid.duplicates import without_duplicates, without_overlaps
 from meterlens.meters.grid.registers import are_registers, differences
-from meterlens.meters.grid.series import SPAN_S, Flags, Floats, Readings, SeriesList, series_at, series_of
+from meterlens.meters.grid.series import SPAN_S, Flags, Floats, Integers, Readings, SeriesList, series_at, series_of
 from meterlens.meters.grid.stamps import lengths_after_s, lengths_before_s, snapped, strays
 from meterlens.problems import Finding
 
@@ -23,6 +23,7 @@ class Intervals:
     first_pass: Readings  # at_s is the start on the wall clock, and value is kWh
     second_pass: Readings
     unplaced_kwh: Floats  # per meter: imports that were read, but belong to no known time
+    blank_ends_s: Integers  # the starts of readings that open or close a record, but have no value
     findings: tuple[Finding, ...]
 
 
@@ -51,6 +52,7 @@ def intervals_of(batch: RowBatch, gap_minutes: int) -> Intervals:
 
     starts_s, second = clock.to_wall(readings.at_s)
     readings = _whole_days(replace(readings, at_s=starts_s))
+    blank_ends_s = _blank_ends_s(series, readings, ~register)
     passes = (
         [readings.take(~second), readings.take(second)] if second.any() else [readings, readings.take(np.arange(0))]
     )
@@ -58,7 +60,7 @@ def intervals_of(batch: RowBatch, gap_minutes: int) -> Intervals:
         passes[index], found = _joined(series, one_pass, may_overlap="minutes" in batch.rows.columns)
         findings += found
     per_meter_kwh = np.bincount(series.meter, unplaced_kwh * series.having(direction="import"), len(series.meter_ids))
-    return Intervals(series, passes[0], passes[1], per_meter_kwh, tuple(findings))
+    return Intervals(series, passes[0], passes[1], per_meter_kwh.astype(np.float64), blank_ends_s, tuple(findings))
 
 
 def _measured(series: SeriesList, readings: Readings, ends: Flags) -> Readings:
@@ -118,6 +120,18 @@ def _whole_days(intervals: Readings) -> Readings:
     start, end = ((at_s + DAY_S // 2 - 1) // DAY_S for at_s in (intervals.at_s, intervals.at_s + intervals.length_s))
     length_s = np.where(long, np.maximum(end - start, 1) * DAY_S, intervals.length_s).astype(np.int32)
     return replace(intervals, length_s=length_s).moved_to(np.where(long, start * DAY_S, intervals.at_s))
+
+
+def _blank_ends_s(series: SeriesList, intervals: Readings, chosen: Flags) -> Integers:
+    """Only those within an hour of a value: a longer blank is padding, such as the rest of a row-per-day table's day."""
+    bounds = intervals.bounds(len(series))
+    chosen = chosen & (np.diff(bounds) > 0)
+    ends = np.concatenate([bounds[:-1][chosen], bounds[1:][chosen] - 1])
+    blank_s = intervals.at_s[ends[np.isnan(intervals.value[ends])]]
+    if not len(blank_s):
+        return blank_s
+    known_s = intervals.at_s[~np.isnan(intervals.value)]
+    return blank_s[np.searchsorted(known_s, blank_s + HOUR_S, "right") > np.searchsorted(known_s, blank_s - HOUR_S)]
 
 
 def _joined(series: SeriesList, intervals: Readings, may_overlap: bool) -> tuple[Readings, list[Finding]]:

@@ -26,7 +26,7 @@ class Layer:
 
 def row_keys(series: SeriesList, intervals: Readings, chosen: Flags) -> Integers:
     """The days on which the chosen series have energy: ascending, on an axis where meters lie as series do."""
-    start_s, length_s, kwh = map(read_only, (intervals.at_s, intervals.length_s, intervals.value))
+    start_s, length_s, kwh = read_only(intervals.at_s), read_only(intervals.length_s), read_only(intervals.value)
     parts = _parts(series, intervals, chosen)
     keys = np.empty(len(kwh) // 16, np.int64)
     while (count := _list_days(start_s, length_s, kwh, parts, keys)) > len(keys):
@@ -41,9 +41,9 @@ def placed(
     size = shape[0] * shape[1]
     kwh, quality, continues = np.full(size, np.nan), np.full(size, _MISSING, np.uint8), np.zeros(size, bool)
     covered_s, parts = np.zeros(size * count_cover, np.int32), _parts(series, intervals, chosen)
-    columns = (read_only(array) for array in (intervals.at_s, intervals.length_s, intervals.value, intervals.quality))
+    columns = read_only(intervals.at_s), read_only(intervals.length_s), read_only(intervals.value)
     totals = np.zeros(len(parts))
-    _place(*columns, parts, keys, slot_s, kwh, quality, continues, covered_s, totals)  # type: ignore[call-arg]
+    _place(*columns, read_only(intervals.quality), parts, keys, slot_s, kwh, quality, continues, covered_s, totals)
     return Layer(
         kwh.reshape(shape),
         quality.reshape(shape),

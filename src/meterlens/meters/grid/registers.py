@@ -52,10 +52,10 @@ def _rarely_fall(values: Floats, bounds: Integers) -> Flags:
 
 def _climbs(reads: Floats, days: float) -> bool:
     steps = np.diff(reads)
-    rises, falls = steps[steps > 0], np.count_nonzero(steps < 0)
+    rises, falls = steps[steps > 0], int(np.count_nonzero(steps < 0))
     if len(rises) < max(2, 5 * falls) or reads.max() < 5:
         return False
-    level_in_steps = np.median(reads) / np.median(rises)
+    level_in_steps = float(np.median(reads) / np.median(rises))
     if level_in_steps >= 1000:
         return True
     # Load that climbs through each day and falls back at midnight is no register.

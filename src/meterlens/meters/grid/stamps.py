@@ -43,7 +43,9 @@ def snapped(readings: Readings) -> Readings:
     spacing_s = np.maximum(steps_s[1:], steps_s[:-1])
     series = series_at(at_s)
     usual_s = _usual_interval_s(series, spacing_s, (spacing_s > 0).astype(np.int64))
-    reach_s = np.minimum(np.minimum(np.where(spacing_s > 0, spacing_s, usual_s), usual_s) // 5, _FARTHEST_SNAP_S)
+    # A stretch that is read every minute or two, in a meter that is usually read less often, must not be bunched up.
+    is_fine = (spacing_s > 45) & (spacing_s <= _FARTHEST_SNAP_S)
+    reach_s = np.minimum(np.where(is_fine, np.minimum(spacing_s, usual_s), usual_s) // 5, _FARTHEST_SNAP_S)
     moved_s = at_s
     # A meter that changes interval has stamps off its usual grid: they go to the nearest finer one.
     for tick_s in (60, 300, np.gcd(usual_s, HOUR_S)):

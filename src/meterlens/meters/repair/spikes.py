@@ -39,7 +39,7 @@ def _above_level(count: Floats | int) -> Floats:
 
 
 def _most_faults(count: Floats | int) -> Floats:
-    return np.maximum(4, count // 20)
+    return np.maximum(6, count // 20)
 
 
 def _suspects(curves: DayCurves, kwh: Floats, survey: Survey, floor_kwh: float) -> Flags:
@@ -58,16 +58,10 @@ def _suspects(curves: DayCurves, kwh: Floats, survey: Survey, floor_kwh: float) 
 
 
 def _spikes(kwh: Floats, cell: Integers, floor_kwh: float, slots_per_day: int) -> Flags:
-    level = _level_kwh(kwh, cell % slots_per_day, floor_kwh)
+    level = _percentile_kwh(kwh, cell, floor_kwh, slots_per_day)
     if not (kwh > IMPLAUSIBLE * level).any():
         return np.zeros(len(kwh), bool)
-    absurd = kwh > _EVEN_IF_LASTING * level
-    start, stop = runs_of(absurd)
-    if np.count_nonzero(stop - start >= _SHORTEST_LOAD) >= 3 and not (kwh > _EVEN_IF_DAILY * level).any():
-        absurd[:] = False  # a pump or a kiln on an idle site
-    # What the meter has held for a while is a load that it can draw, as is a car's charger.
-    if len(kwh) >= _SHORTEST_LOAD:
-        level = max(level, sliding_window_view(np.where(absurd | np.isnan(kwh), 0, kwh), _SHORTEST_LOAD).min(1).max())
+    level = max(level, _held_kwh(kwh, level, slots_per_day))
     spike = kwh > IMPLAUSIBLE * level
     excusable = spike & (kwh <= EVEN_IF_RECURRING * level)
     days = np.unique(cell[excusable] // slots_per_day)
@@ -75,19 +69,36 @@ def _spikes(kwh: Floats, cell: Integers, floor_kwh: float, slots_per_day: int) -
     return spike & ~excusable if recurs else spike
 
 
-def _level_kwh(kwh: Floats, slot: Integers, floor_kwh: float) -> float:
+def _percentile_kwh(kwh: Floats, cell: Integers, floor_kwh: float, slots_per_day: int) -> float:
     """The 99th percentile of what is not zero. In a short history the faults themselves would be that percentile,
     so a top group that stands far above everything else is left out first."""
     used = kwh[kwh > 0]
-    looked_at = min(len(used), int(_most_faults(len(used)) + _above_level(len(used))) + 1)
-    top = np.append(np.sort(np.partition(used, len(used) - looked_at)[-looked_at:])[::-1], 0).clip(floor_kwh)
-    most_faults = min(int(_most_faults(len(used))), len(used) // 2)
+    # One busy month among idle ones is ordinary; one busy quarter of an hour is not.
+    count = np.count_nonzero(kwh >= 0) if slots_per_day >= 24 else len(used)
+    most_faults = min(int(_most_faults(count)), int(count) // 3)
+    looked_at = most_faults + int(_above_level(len(used))) + 1
+    padded = np.append(used, np.zeros(looked_at))
+    top = np.sort(np.partition(padded, len(used))[len(used) :])[::-1].clip(floor_kwh)
     jumps = top[:most_faults] / top[1 : most_faults + 1]
     left_out = np.flatnonzero(jumps > EVEN_IF_RECURRING).max(initial=-1) + 1
-    if left_out >= 5 and jumps[left_out - 1] < _EVEN_IF_DAILY and len(np.unique(slot[kwh > top[left_out]])) <= 2:
+    times_of_day = np.unique(cell[kwh > top[left_out]] % slots_per_day)
+    if left_out >= 5 and jumps[left_out - 1] < _EVEN_IF_DAILY and len(times_of_day) <= 2:
         left_out = 0  # a machine on a timer
-    remaining = len(used) - left_out
-    return float(top[left_out + min(int(_above_level(remaining)), remaining // 2)])
+    return float(top[left_out + min(int(_above_level(len(used) - left_out)), (int(count) - left_out) // 2)])
+
+
+def _held_kwh(kwh: Floats, percentile_kwh: float, slots_per_day: int) -> float:
+    """The most that the meter has drawn for a while, which is a load that it has, such as a car's charger."""
+    if len(kwh) < _SHORTEST_LOAD:
+        return 0.0
+    absurd = kwh > _EVEN_IF_LASTING * percentile_kwh
+    start, stop = runs_of(absurd)
+    lasting = stop - start >= _SHORTEST_LOAD
+    habitual = lasting.sum() >= 3 or (stop - start > slots_per_day / 6)[lasting].any()
+    # A pump or a kiln on an idle site is far above the percentile too. Unlike an error code, its readings vary.
+    if habitual and len(np.unique(kwh[absurd])) > 2:
+        absurd[:] = False
+    return sliding_window_view(np.where(absurd | np.isnan(kwh), 0, kwh), _SHORTEST_LOAD).min(axis=1).max()
 
 
 def published_spikes(curves: DayCurves) -> tuple[Integers, Floats]:

@@ -51,7 +51,7 @@ def most_by_meter(curves: DayCurves, per_row: Floats) -> Floats:
     return most
 
 
-def cells_of(curves: DayCurves, meter: int) -> slice:
+def cells_of(curves: DayCurves, meter: int | np.integer) -> slice:
     """Where a meter lies in the flattened grid."""
     return slice(curves.first_row[meter] * curves.slots_per_day, curves.first_row[meter + 1] * curves.slots_per_day)
 

@@ -1,0 +1,161 @@
+"""Cleaning, and the NEM12 reader."""
+
+import sys
+from dataclasses import replace
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+
+import meterlens as ml
+from benchmarks.harness import (
+    REAL_DATA,
+    ROOT,
+    Target,
+    benchmark,
+    best_seconds,
+    readings_file,
+    run_meterlens,
+    run_process,
+    scratch_file,
+)
+from meterlens.files.readings import read_readings
+from meterlens.meters.cleaning import cleaned
+from meterlens.meters.summary import CleaningSummary
+
+SEEDS = range(3)
+
+
+@benchmark(timed=False)
+def real_meters(scale):
+    """What cleaning changes in real readings.
+
+    `clean` on the Swiss homes and the Cambridge buildings, with the default spike rule and with the published one.
+    Zeros that become gaps are counted apart from the values replaced or filled.
+    """
+    rows = []
+    for name in ("swiss", "cambridge"):
+        path = REAL_DATA / "meters" / f"{name}.parquet"
+        count = pl.scan_parquet(path).select(pl.len()).collect().item()
+        for rule in ("plausible", "published"):
+            figures = ml.clean(path, spikes=rule).figures()
+            changed, zeros = figures["readings_changed"] / count, figures["findings"].get("meters.zeros", 0) / count
+            rows.append(
+                {
+                    "data": name,
+                    "spike rule": rule,
+                    "replaced or filled": f"{changed:.4%}",
+                    "zeros taken as gaps": f"{zeros:.4%}",
+                    "change in energy": f"{figures['kwh_kept'] / figures['kwh_read'] - 1:+.3%}",
+                }
+            )
+            if (name, rule) == ("swiss", "plausible"):
+                touched = changed + zeros
+                yield Target("Swiss readings changed or made gaps", f"{touched:.4%}", "under 0.1%", touched < 0.001)
+    yield pl.DataFrame(rows)
+
+
+def _planted(homes, seed, kwh, places, in_a_row):
+    """`kwh` is an expression; each place lies in a stretch of its own, so that faults do not run together."""
+    meters = homes["meter_id"].n_unique()
+    stretch = homes.height // meters // places
+    first = (
+        np.arange(meters * places) // places * (homes.height // meters) + np.arange(meters * places) % places * stretch
+    )
+    first += np.random.default_rng(seed).integers(1, stretch - in_a_row, len(first))
+    planted = pl.int_range(pl.len()).is_in((first[:, None] + np.arange(in_a_row)).ravel())
+    return homes.with_columns(planted=planted, kwh=pl.when(planted).then(kwh).otherwise("kwh"))
+
+
+@benchmark(timed=False)
+def planted_faults(scale):
+    """Faults planted in real homes.
+
+    Every Swiss home gets the same kind of fault at random times, in its first two days or in all seven weeks. The
+    table gives the share of planted readings that `clean` took out, as a mean over three seeds.
+    """
+    swiss = pl.read_parquet(REAL_DATA / "meters" / "swiss.parquet")
+    highest = pl.col("kwh").max().over("meter_id").clip(0.25)
+    faults = {
+        "one of 999 kWh": (999.0, 1, 1),
+        "five of 999 kWh": (999.0, 5, 1),
+        "two of 999 kWh in a row": (999.0, 1, 2),
+        "one of ten times the home's highest": (10 * highest, 1, 1),
+        "one of -50 kWh": (-50.0, 1, 1),
+    }
+    histories = {"2 days": swiss.filter(pl.col("timestamp") < date(2018, 10, 31)), "7 weeks": swiss}
+    found = {name: {} for name in faults}
+    for name, fault in faults.items():
+        for length, homes in histories.items():
+            shares = []
+            for seed in SEEDS:
+                faulty = _planted(homes, seed, *fault)
+                kept = ml.clean(faulty.drop("planted")).readings.filter(quality="measured").collect()
+                planted = faulty.filter("planted")
+                shares.append(planted.join(kept, ["meter_id", "timestamp"], "anti").height / planted.height)
+            found[name][length] = np.mean(shares)
+    worst = min(share for name in faults if "999" in name for share in found[name].values())
+    yield Target("Planted 999 kWh readings taken out, worst case", f"{worst:.1%}", "at least 99%", worst >= 0.99)
+    yield pl.DataFrame(
+        {"fault": name, **{length: f"{share:.1%}" for length, share in shares.items()}}
+        for name, shares in found.items()
+    )
+
+
+@benchmark(timed=True)
+def speed(scale):
+    """Speed and memory of cleaning.
+
+    Simulated half-hourly readings in Parquet. The first row times gridding, cleaning and the summary on rows already
+    read; the others time the whole `clean` command, which also writes every reading.
+    """
+    rows = read_readings(readings_file(30e6 * scale, ".parquet"), {})
+    rows = replace(rows, batches=type(rows.batches).of(rows.batches.collect()))
+    seconds = best_seconds(lambda: cleaned(rows, {}).batches.map(CleaningSummary.of).collect())
+    yield Target(f"Cleaning {30 * scale:g} million readings", f"{seconds:.2f} s", "under 1 s", seconds < 1)
+    del rows
+    small, large = (run_meterlens("clean", readings_file(count * scale, ".parquet")) for count in (10e6, 100e6))
+    growth = large.seconds / small.seconds
+    yield Target(f"`clean`, {10 * scale:g} million readings", f"{small.seconds:.1f} s, {small.peak_gib:.2f} GiB")
+    measured = f"{large.seconds:.1f} s ({growth:.1f} times), {large.peak_gib:.2f} GiB"
+    met = growth <= 11 and large.peak_gib < 2
+    yield Target(f"`clean`, {100 * scale:g} million readings", measured, "at most 11 times, under 2 GiB", met)
+
+
+def _write_nem12(path, meters, minutes, days=91):
+    draws = np.random.default_rng(0)
+    dates = [f"{date(2025, 1, 1) + timedelta(days=day):%Y%m%d}" for day in range(days)]
+    with path.open("w", newline="\r\n") as file:
+        print("100,NEM12,202506010000,MDP,RETAILER", file=file)
+        for meter in range(meters):
+            for suffix in ("E1", "B1"):
+                print(f"200,{meter:010},E1B1,1,{suffix},N1,SERIAL,kWh,{minutes},", file=file)
+                values = draws.uniform(0, minutes / 30, (days, 1440 // minutes)).round(3).tolist()
+                for day, row in zip(dates, values, strict=True):
+                    print(f"300,{day},{','.join(map(str, row))},A,,,20250601000000,", file=file)
+        print("900", file=file)
+
+
+@benchmark(timed=True)
+def nem12(scale):
+    """NEM12 beside nemreader.
+
+    Made-up files of 5 million values with import and export streams. Each side runs in a process of its own, and is
+    timed from the open file to rows grouped by meter, without its imports: `NEMFile.nem_data()`, the quickest way in
+    nemreader, against meterlens's reader. The whole `clean` command is shown as well.
+    """
+    for minutes in (30, 5):
+        meters = max(1, round(5e6 * scale / (2 * 91 * 1440 / minutes)))
+        path = scratch_file(f"nem12-{meters}x{minutes}min.csv", lambda path: _write_nem12(path, meters, minutes))  # noqa: B023
+        script = ROOT / "benchmarks" / "peers" / "nem12_readers.py"
+        ours, theirs = (run_process(sys.executable, script, reader, path) for reader in ("meterlens", "nemreader"))
+        (our_s, our_kwh), (their_s, their_kwh) = (map(float, cost.output.split()) for cost in (ours, theirs))
+        if not np.isclose(our_kwh, their_kwh):
+            raise AssertionError(f"The totals differ: {our_kwh} and {their_kwh} kWh.")
+        measured = f"{their_s / our_s:.1f} times ({our_s:.2f} s, against {their_s:.1f} s)"
+        yield Target(f"Reading {minutes}-minute NEM12", measured, "10 times nemreader", their_s >= 10 * our_s)
+        whole = run_meterlens("clean", path)
+        yield Target(
+            f"`clean` on the {minutes}-minute file, beside nemreader only reading it",
+            f"{whole.seconds:.1f} s, {whole.peak_gib:.2f} GiB, against {theirs.seconds:.1f} s, {theirs.peak_gib:.2f} GiB",
+        )

@@ -1,0 +1,132 @@
+import io
+import zipfile
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from nemreader import NEMFile
+
+from meterlens.files import nem12
+from meterlens.problems import InputError
+from tests.meters.samples import Cleaned
+
+HEADER = "100,NEM12,202506100000,MDP,RETAILER"
+
+
+def stream(suffix="E1", unit="kWh", minutes=30, nmi="0012345678", configuration="E1B1"):
+    return f"200,{nmi},{configuration},1,{suffix},N1,SERIAL,{unit},{minutes},"
+
+
+def day(date="20250602", values=(0.5, 0.25) * 24, quality="A", updated="20250610000000"):
+    return f"300,{date},{','.join(map(str, values))},{quality},,,{updated},"
+
+
+def written(folder, *records, name="meter.csv"):
+    (folder / name).write_bytes("\r\n".join([HEADER, *records, "900", ""]).encode())
+    return folder / name
+
+
+@pytest.mark.parametrize("values_per_piece", [100, 500_000])
+def test_every_reading_agrees_with_nemreader(tmp_path, monkeypatch, values_per_piece):
+    monkeypatch.setattr(nem12, "_VALUES_PER_PIECE", values_per_piece)
+    draws, records = np.random.default_rng(0), []
+    for nmi, minutes in (("B000000002", 5), ("0000000001", 30), ("A000000003", 15)):
+        for suffix in ("B1", "E1"):
+            records.append(stream(suffix, minutes=minutes, nmi=nmi))
+            for date in ("20251004", "20251005", "20251006"):
+                records.append(day(date, draws.uniform(0.1, 1, 1440 // minutes).round(3), "V"))
+                records += ["400,1,7,S14,1,", f"400,8,{1440 // minutes},A,,"]
+    path = written(tmp_path, *records)
+    theirs = NEMFile(path).parse_nem_file(path.read_text().splitlines()).readings
+    expected = [
+        (nmi, used.t_start, used.read_value, sent.read_value, "measured" if used.quality_method == "A" else "estimated")
+        for nmi in sorted(theirs)
+        for used, sent in zip(theirs[nmi]["E1"], theirs[nmi]["B1"], strict=True)
+    ]
+    assert Cleaned(path).readings.rows() == expected
+
+
+@pytest.mark.parametrize(("unit", "kwh"), [("KWH", 18), ("Wh", 0.018), ("MWh", 18_000), ("kW", 9)])
+def test_units(tmp_path, unit, kwh):
+    assert Cleaned(written(tmp_path, stream(unit=unit), day())).figures["kwh_read"] == pytest.approx(kwh)
+
+
+def test_imports_add_up_and_reactive_and_check_streams_are_listed(tmp_path):
+    streams = [("E1", "kWh"), ("E2", "kWh"), ("F1", "kWh"), ("B1", "kWh"), ("Q1", "kVArh")]
+    records = [line for one in streams for line in (stream(*one, configuration="E1E2F1B1Q1"), day())]
+    figures = Cleaned(written(tmp_path, *records)).figures
+    assert (figures["kwh_read"], figures["kwh_exported"]) == (36, 18)
+    assert figures["inferred"][0].ignored == ("F1 (kWh)", "Q1 (kVArh)")
+
+
+@pytest.mark.parametrize("minutes", [15, 30, 60])
+def test_the_later_update_wins_even_from_another_file_at_another_interval(tmp_path, minutes):
+    values = [0.01, 0.02] * (720 // minutes)
+    later = written(tmp_path, stream(minutes=minutes), day(values=values, quality="F14", updated="20250701000000"))
+    earlier = written(tmp_path, stream(), day(), name="earlier.csv")
+    assert Cleaned([later, earlier]).readings["kwh"].to_list() == values
+
+
+def test_null_intervals_are_missing_rather_than_zero(tmp_path):
+    records = [stream(), day(values=[0.5, 0.25] * 20 + [0] * 8, quality="V"), "400,1,40,A,,", "400,41,48,N,,"]
+    assert Cleaned(written(tmp_path, *records, day("20250603", [0] * 48, "N"))).readings.height == 40
+
+
+def test_market_time_has_no_clock_change_but_a_zone_moves_it_to_the_wall_clock(tmp_path):
+    path = written(tmp_path, stream(), day("20250405"), day("20250406"))
+    assert Cleaned(path).readings["timestamp"].n_unique() == 96
+    stamps = Cleaned(path, timezone="Australia/Sydney").readings["timestamp"]
+    assert (stamps[0], stamps.len()) == (datetime(2025, 4, 5, 1), 96)
+    assert stamps.filter(stamps.is_duplicated()).dt.hour().to_list() == [2] * 4
+
+
+def test_a_zip_and_a_spreadsheet_s_padding_and_quotes_change_nothing(tmp_path):
+    records = [HEADER, stream(), day(), day("20250603", updated="2.02506E+13"), "900"]
+    saved = "".join(",".join(f'"{cell}"' for cell in record.split(",")) + ",,,\n" for record in records)
+    with zipfile.ZipFile(tmp_path / "meter.zip", "w") as archive:
+        archive.writestr("meter.csv", "\ufeff" + saved)
+    cleaned = Cleaned(tmp_path / "meter.zip")
+    assert (cleaned.figures["kwh_read"], cleaned.readings["meter_id"][0], cleaned.found) == (36, "0012345678", {})
+
+
+def test_a_missing_header_and_a_cut_off_last_line_are_findings(tmp_path):
+    (tmp_path / "meter.csv").write_text("\n".join(["", stream(), day(), day("20250603")[:60]]))
+    cleaned = Cleaned(tmp_path / "meter.csv")
+    assert cleaned.figures["kwh_read"] == 18
+    assert set(cleaned.found) == {"formats.no_header", "formats.no_end", "files.unreadable_rows"}
+
+
+@pytest.mark.parametrize(
+    ("records", "message"),
+    [
+        ([stream(minutes=15), day()], "line 3: .*96 values a day, but this 300 record holds 48"),
+        ([stream(minutes=15), day() + "," * 60], "line 3: .*holds 48"),
+        ([stream(), day(), day(values=[1] * 47)], "line 4: .*holds 47"),
+        ([stream(), day(values=[1] * 96)], "line 3: .*holds 96"),
+        ([stream(minutes=7), day()], "line 2: the interval length '7'"),
+        ([stream(unit="therm"), day()], "line 2: the unit 'therm'"),
+        ([day()], "line 2: no 200 record"),
+        ([stream(), day(quality="V"), "400,1,49,A,,"], "line 4: a 400 record needs intervals from 1 to 48"),
+        ([stream(), day("20251301"), day(values=["x"] * 48)], "lines 3, 4"),
+        ([stream("Q1", "kVArh"), day()], "found none"),
+        (["250,0012345678,11,1,11,11,SERIAL,E"], "NEM13"),
+    ],
+)
+def test_invalid_files_are_refused_by_line(tmp_path, records, message):
+    with pytest.raises(InputError, match=message):
+        Cleaned(written(tmp_path, *records))
+
+
+@settings(max_examples=200)
+@given(st.integers(0, 700), st.integers(0, 12), st.binary(max_size=6) | st.sampled_from([b",", b"\n", b'"', b"9" * 30]))
+def test_a_damaged_file_gives_rows_or_a_refusal(place, cut, inserted):
+    text = "\n".join([HEADER, stream(), day(quality="V"), "400,1,48,S14,,", day("20250603"), "900"]).encode()
+    try:
+        pieces = list(nem12.read_nem12(io.BytesIO(text[:place] + inserted + text[place + cut :]), "meter.csv", {}))
+    except InputError as error:
+        assert str(error).startswith("meter.csv")
+    else:
+        assert pl.concat(piece.rows for piece in pieces).height in (48, 96)
