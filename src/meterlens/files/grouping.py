@@ -56,7 +56,8 @@ def _order_by_rank(
 def grouped(ids: pl.Series, codes: NDArray[np.int32], rows: pl.DataFrame) -> Grouped:
     """Group rows whose ids are `ids[codes]`. The ids may repeat, and those that no row has may be null."""
     ids = ids.fill_null("")
-    ranks = (ids.rank("dense").to_numpy() - 1).astype(np.int32)
+    is_ascending = (ids[1:] > ids[:-1]).all()
+    ranks = (np.arange(len(ids)) if is_ascending else ids.rank("dense").to_numpy() - 1).astype(np.int32)
     place_of_rank = np.empty(ranks.max(initial=-1) + 1, np.int64)
     place_of_rank[ranks] = np.arange(len(ranks))
     counts = np.zeros(len(place_of_rank), np.int64)

@@ -1,9 +1,9 @@
 """Reading meter readings from any source, as batches of whole meters."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -102,13 +102,15 @@ class _Gathered:
         self.inferred: list[Inferred] = []
         self.findings = findings
         self._series_count = 0
+        self._channel_numbers: dict[tuple[Use], int] = {}
 
     def add_tables(self, tables: Sequence[_Seen], advance: progress.Advance) -> None:
         def read(task: tuple[_Seen, Chunk]) -> tuple[_Seen, float, Part]:
             seen, chunk = task
             return seen, chunk.size_bytes, read_part(chunk, seen.layout)
 
-        for seen, size_bytes, part in in_threads(read, ((seen, c) for seen in tables for c in seen.table.chunks())):
+        tasks = ((each, chunk) for each in tables for chunk in each.table.chunks())
+        for seen, size_bytes, part in in_threads(read, tasks):
             for measures in part.series:
                 if (measures, part.clock) not in seen.numbers:
                     seen.numbers[measures, part.clock] = self._next_number()
@@ -117,7 +119,7 @@ class _Gathered:
             advance(size_bytes)
 
     def add_meter_file(self, file: File, options: ReadOptions) -> None:
-        numbers = {each.uses: number for number, each in self.series.items()}
+        numbers = self._channel_numbers
         for piece in _pieces(file, options):
             uses = [(Use(channel),) for channel in piece.channels]
             for use in uses:
@@ -133,26 +135,16 @@ class _Gathered:
 
     def settle(self, tables: Sequence[_Seen], choices: Choices) -> None:
         """Decide what only a whole table, or all the tables with one header, can show."""
-        spans, sheets = defaultdict(list), defaultdict(list)
+        spans: defaultdict[tuple[str, ...], Span] = defaultdict(Span)
         for seen in tables:
-            spans[seen.table.names].append(seen.span)
-            sheets[
-                seen.table.stem, seen.table.sheet is not None and seen.table.source.rpartition(", sheet ")[0]
-            ].append(seen)
-        common = {names: marks_shown(reduce(Span.joined, some), whole_days_only=False) for names, some in spans.items()}
-        for file, (key, group) in enumerate(sheets.items()):
-            for place, seen in enumerate(group):
-                self.findings += judged(seen.trouble, seen.layout.heading)
-                shown_marks = (
-                    "end" if common[seen.table.names] == "end" else marks_shown(seen.span, whole_days_only=True)
-                )
-                marks = (
-                    (seen.layout.clock.marks if seen.layout.slots else None)
-                    or choices.stamps
-                    or seen.layout.clock.marks
-                    or shown_marks
-                )
-                self._settle_table(seen, file, marks, _doubt(seen.layout, bool(key[1]) and len(group) > 1), choices)
+            spans[seen.table.names] = spans[seen.table.names].joined(seen.span)
+        sheets = Counter(seen.table.file for seen in tables)
+        files = {name: number for number, name in enumerate(sheets)}
+        for seen in tables:
+            self.findings += judged(seen.trouble, seen.layout.heading)
+            marks = _marks(seen, spans[seen.table.names], choices)
+            doubt = _doubt(seen.layout, sheets[seen.table.file] > 1)
+            self._settle_table(seen, files[seen.table.file], marks, doubt, choices)
 
     def _settle_table(self, seen: _Seen, file: int, marks: Marks, doubt: str, choices: Choices) -> None:
         layout, source = seen.layout, seen.table.source
@@ -183,6 +175,16 @@ class _Gathered:
         else:
             rows = rows.drop("series", strict=False)
         self.sorter.add(Grouped(part.ids, part.counts, rows))
+
+
+def _marks(seen: _Seen, span_of_all: Span, choices: Choices) -> Marks:
+    """Files with one header are judged together, because an export may be cut into files anywhere."""
+    if seen.layout.slots:
+        return seen.layout.slots.marks
+    if stated := choices.stamps or seen.layout.clock.marks:
+        return stated
+    together = marks_shown(span_of_all, whole_days_only=False)
+    return together if together == "end" else marks_shown(seen.span, whole_days_only=True)
 
 
 def _doubt(layout: Layout, is_one_of_several_sheets: bool) -> str:

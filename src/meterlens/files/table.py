@@ -1,32 +1,24 @@
 """Reading any table but readings: bills, customers, weather, outages, features."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Literal, TypeVar
+from itertools import pairwise
 
 import polars as pl
 
-from meterlens.files import limits
 from meterlens.files.batches import Batches, LocalBatches
-from meterlens.files.choices import Choices, checked
 from meterlens.files.grouping import Grouped, Sorter, grouped
 from meterlens.files.options import ReadOptions, Source
-from meterlens.files.raw.conventions import DateOrders
-from meterlens.files.raw.opening import EmptyTableError, open_tables
-from meterlens.files.raw.table import Chunk, RawTable
-from meterlens.files.raw.trouble import Trouble, judged
-from meterlens.files.table_cells import DTYPES, TEMPORAL, Column, Kind, TablePart, TablePlan, table_part
-from meterlens.files.table_roles import Others, Role, table_columns
-from meterlens.files.values.dates import DateOrder
+from meterlens.files.raw.table import Chunk
+from meterlens.files.table_cells import Kind, TablePart, TablePlan, table_part
+from meterlens.files.table_reader import TableReader
+from meterlens.files.table_roles import Others, Role
 from meterlens.problems import Finding
-from meterlens.runtime import progress
-from meterlens.runtime.threads import in_threads
 
 __all__ = ["Kind", "Role", "Table", "TableBatches", "customer_batches", "read_table"]
 
-Kept = TypeVar("Kept")
+Load = Callable[[], pl.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -54,117 +46,101 @@ def read_table(
     `others` says what becomes of the remaining columns: dropped, kept with inferred kinds, kept as text, or kept with
     the kinds given by name.
     """
-    reader = _Reader(source, roles, options, what, others)
+    reader = TableReader(source, roles, options, what, others)
     frames: list[pl.DataFrame] = []
     while not reader.read(lambda part: part.frame, frames.append):
         frames.clear()
-    frame = pl.concat([_completed(frame, reader.schema) for frame in frames])
-    return Table(frame, reader.source, reader.columns, tuple(reader.findings))
+    frame = _in_schema(pl.concat(frames, how="diagonal"), reader.schema)
+    return Table(frame, reader.source, reader.columns, reader.findings)
 
 
 def customer_batches(
     source: Source, roles: Sequence[Role], options: ReadOptions, *, what: str, others: Others = "drop"
 ) -> TableBatches:
-    """Read a table of any size, like `read_table`, as batches that hold every row of some values of the first id."""
-    reader = _Reader(source, roles, options, what, others)
+    """Read a table of any size, like `read_table`, as batches of whole customers in the order of their ids.
 
+    The first role of kind "id", which must be required, names the customer.
+    """
+    reader = TableReader(source, roles, options, what, others)
+    loads = _slices_in_place(reader) or _sorted_batches(reader)
+    batches = LocalBatches([partial(_loaded, load, reader.schema) for load in loads])
+    return TableBatches(batches, reader.schema, reader.source, reader.columns, reader.findings)
+
+
+def _sorted_batches(reader: TableReader) -> list[Load]:
     def sort(part: TablePart) -> Grouped:
         assert part.first_id is not None
         return grouped(part.first_id.values, part.first_id.codes, part.frame)
 
-    while not reader.read(sort, (sorter := Sorter()).add):
-        continue
-    batches = LocalBatches([partial(_loaded, load, reader.schema) for load in sorter.batches()])
-    return TableBatches(batches, reader.schema, reader.source, reader.columns, tuple(reader.findings))
+    sorter = Sorter()
+    while not reader.read(sort, sorter.add):
+        sorter = Sorter()
+    return [partial(_rows_of, load) for load in sorter.batches()]
 
 
-def _loaded(load: Callable[[], Grouped], schema: pl.Schema) -> list[pl.DataFrame]:
-    return [_completed(load().rows, schema).rechunk()]
+@dataclass(frozen=True)
+class _SortedChunk:
+    first_id: str
+    last_id: str
+    rows: int
+    rows_of_first_id: int
 
 
-def _completed(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    """With the columns that only other files have."""
-    if frame.schema == schema:
-        return frame
-    return pl.DataFrame(
-        [
-            frame[name] if name in frame else pl.Series(name, dtype=kind).extend_constant(None, frame.height)
-            for name, kind in schema.items()
-        ]
-    )
+class _NotSortedError(Exception):
+    pass
 
 
-class _Reader:
-    """Plans the tables of a source, and reads them."""
+def _slices_in_place(reader: TableReader) -> list[Load]:
+    """A typed table that is sorted by id needs no copy: its batches are slices of it. Empty for any other."""
+    table = reader.tables[0]
+    if len(reader.tables) > 1 or table.frame is None:
+        return []
+    chunks: list[_SortedChunk] = []
 
-    def __init__(self, source: Source, roles: Sequence[Role], options: ReadOptions, what: str, others: Others) -> None:
-        choices = checked(options, [role.name for role in roles])
-        self._what = what
-        kinds: dict[str, Kind] = {}  # the first file that has a column decides its kind for all
-        opened = open_tables(
-            source, choices, what, lambda table: table_columns(table, roles, choices, what, others, kinds)
-        )
-        found, self._opening_findings, self._size_bytes = opened.planned, opened.findings, opened.size_bytes
-        orders = DateOrders(choices.date_order, _step(roles))
-        answers = [orders.of(table, [c.position for c in columns if c.kind in TEMPORAL]) for table, columns in found]
-        self._tables = [table for table, _ in found]
-        self._plans = [
-            _plan(table, columns, order(), choices) for (table, columns), order in zip(found, answers, strict=True)
-        ]
-        first = self._tables[0]
-        role_names = {role.name for role in roles}
-        self.source = first.source if len(found) == 1 else f"{first.source} and {len(found) - 1} more"
-        self.columns = {c.name: first.names[c.position] for c in self._plans[0].columns if c.name in role_names}
-        self.findings: list[Finding] = []
+    def keep(chunk: _SortedChunk) -> None:
+        if chunks and chunk.first_id < chunks[-1].last_id:
+            raise _NotSortedError
+        chunks.append(chunk)
 
-    @property
-    def schema(self) -> pl.Schema:
-        return pl.Schema({column.name: DTYPES[column.kind] for plan in self._plans for column in plan.columns})
-
-    def read(self, prepare: Callable[[TablePart], Kept], keep: Callable[[Kept], None]) -> bool:
-        """False when a column's kind turned out to be text: then drop what was kept, and read again."""
-
-        def work(task: tuple[int, Chunk]) -> tuple[int, float, TablePart, Kept]:
-            part = table_part(task[1], self._plans[task[0]])
-            return task[0], task[1].size_bytes, part, prepare(part)
-
-        skipped, emptied = [Trouble()] * len(self._plans), [Trouble()] * len(self._plans)
-        misfits: Counter[str] = Counter()
-        filled: Counter[str] = Counter()
-        tasks = ((number, chunk) for number, table in enumerate(self._tables) for chunk in table.chunks())
-        with progress.task(f"Reading the {self._what}", self._size_bytes or None) as advance:
-            for number, size_bytes, part, prepared in in_threads(work, tasks):
-                keep(prepared)
-                skipped[number] = skipped[number].followed_by(part.skipped)
-                emptied[number] = emptied[number].followed_by(part.emptied)
-                misfits.update(part.misfits)
-                filled.update(part.filled)
-                advance(size_bytes)
-        self.findings = list(self._opening_findings)
-        for plan, trouble in zip(self._plans, skipped, strict=True):
-            self.findings += judged(trouble, plan.heading)
-        if not any(trouble.rows for trouble in skipped):
-            raise EmptyTableError(f"{self.source}: it has no rows of data. Expected a table of {self._what}.")
-        if texts := {name for name, count in misfits.items() if count > limits.MOST_UNREADABLE_SHARE * filled[name]}:
-            self._plans = [_with_texts(plan, texts) for plan in self._plans]
-            return False
-        for plan, trouble in zip(self._plans, emptied, strict=True):
-            self.findings += judged(trouble, plan.heading, "files.unreadable_cells")
-        return True
+    try:
+        while not reader.read(_sorted_chunk, keep, only_check=True):
+            chunks.clear()
+    except _NotSortedError:
+        return []
+    cuts, start = [0], chunks[0].rows
+    for earlier, chunk in pairwise(chunks):
+        if chunk.first_id != earlier.last_id:
+            cuts.append(start)
+        elif chunk.rows_of_first_id < chunk.rows:
+            cuts.append(start + chunk.rows_of_first_id)
+        start += chunk.rows
+    slices = [table.frame.slice(first, stop - first) for first, stop in pairwise([*cuts, start])]
+    return [partial(_read_slice, rows, reader.plans[0]) for rows in slices]
 
 
-def _step(roles: Sequence[Role]) -> Literal["days", "months"] | None:
-    """How the dates of such a table follow one another, if they do."""
-    if any(role.kind == "month" for role in roles):
-        return "months"
-    return None if any(role.kind == "id" for role in roles) else "days"
+def _sorted_chunk(part: TablePart) -> _SortedChunk:
+    assert part.first_id is not None
+    ids, codes = part.first_id.values, part.first_id.codes
+    if len(codes) < part.skipped.line_count or (codes[1:] < codes[:-1]).any() or not ids.is_sorted():
+        raise _NotSortedError
+    first_codes = int((ids == ids[0]).sum())  # texts that differ only in their outer spaces are one id
+    return _SortedChunk(ids[0], ids[-1], len(codes), int(codes.searchsorted(first_codes)))
 
 
-def _plan(table: RawTable, columns: Sequence[Column], order: DateOrder | None, choices: Choices) -> TablePlan:
-    ordered = [replace(c, clock=replace(c.clock, date_order=order)) if c.clock else c for c in columns]
-    return TablePlan(table.heading, tuple(ordered), order, choices.zone)
+def _read_slice(rows: pl.LazyFrame, plan: TablePlan) -> pl.DataFrame:
+    return table_part(Chunk(rows, 0, is_last=False), plan).frame
 
 
-def _with_texts(plan: TablePlan, names: set[str]) -> TablePlan:
-    columns = [replace(c, kind="text", is_guessed=False) if c.name in names else c for c in plan.columns]
-    return replace(plan, columns=tuple(columns))
+def _rows_of(load: Callable[[], Grouped]) -> pl.DataFrame:
+    return load().rows
+
+
+def _loaded(load: Load, schema: pl.Schema) -> list[pl.DataFrame]:
+    return [_in_schema(load(), schema)]
+
+
+def _in_schema(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """With the columns that only other files have, as well."""
+    if frame.schema != schema:
+        frame = pl.concat([pl.DataFrame(schema=schema), frame], how="diagonal")
+    return frame.rechunk()

@@ -15,6 +15,7 @@ from meterlens.files.raw.trouble import (
     Trouble,
     any_fault,
     cell_fault,
+    empty_fault,
     furniture,
     is_total,
     number_fault,
@@ -24,7 +25,7 @@ from meterlens.files.raw.trouble import (
 from meterlens.files.stamps.clock import Clock, local_stamps, row_stamps
 from meterlens.files.values.dates import DAY_S, DateOrder, is_known, parse_stamps
 from meterlens.files.values.ids import as_ids, as_text
-from meterlens.files.values.numbers import Mark, is_missing, without_missing_codes
+from meterlens.files.values.numbers import Mark, is_missing, plain_numbers, without_missing_codes
 from meterlens.files.vocabulary import means
 
 Kind = Literal["id", "text", "number", "date", "month", "timestamp", "flag"]
@@ -49,8 +50,13 @@ class Column:
     is_key: bool = False  # a row without it is skipped
     is_required: bool = False  # a row in which it is unreadable is skipped
     is_guessed: bool = False  # its kind comes from the first rows, and becomes text if the rest disagree
+    is_typed: bool = False  # numbers or dates in Parquet or a frame, of which none can be unreadable
     mark: Mark = "."
     clock: Clock | None = None  # for a timestamp that is spread over several columns
+
+    @property
+    def positions(self) -> tuple[int, ...]:
+        return self.clock.columns if self.clock else (self.position,)
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,22 @@ class TablePlan:
     columns: tuple[Column, ...]
     date_order: DateOrder | None
     zone: str | None
+
+    @property
+    def wanted(self) -> Wanted:
+        parsed = [column for column in self.columns if column.kind == "number" and not column.is_typed]
+        texts = [
+            position
+            for column in self.columns
+            if column.kind != "number" and not column.is_typed
+            for position in column.positions
+        ]
+        return Wanted(
+            tuple(dict.fromkeys(texts)),
+            tuple(column.position for column in parsed),
+            tuple(column.mark for column in parsed),
+            tuple(column.position for column in self.columns if column.is_typed),
+        )
 
 
 @dataclass(frozen=True)
@@ -74,23 +96,20 @@ class TablePart:
 
 
 def table_part(chunk: Chunk, plan: TablePlan) -> TablePart:
-    numeric = [column for column in plan.columns if column.kind == "number"]
-    texts = [
-        position
-        for column in plan.columns
-        if column.kind != "number"
-        for position in (column.clock.columns if column.clock else (column.position,))
-    ]
-    wanted = Wanted(tuple(dict.fromkeys(texts)), tuple(c.position for c in numeric), tuple(c.mark for c in numeric))
+    wanted = plan.wanted
     cells = cells_of(chunk, plan.heading, wanted)
+    numbers = dict(zip(wanted.numbers, cells.numbers, strict=True))
     series, faults, first_id = {}, {}, None
     for column in plan.columns:
-        if column.kind == "number":
-            numbers = cells.numbers[wanted.numbers.index(column.position)]
-            series[column.name], faults[column] = _numbers(numbers, column, plan)
+        if column.is_typed and cells.frame is not None:
+            series[column.name] = typed = _typed(cells.frame[str(column.position)], column.kind)
+            if column.is_key and typed.has_nulls():
+                faults[column] = empty_fault(typed.is_null().to_numpy(), plan.heading.names[column.position])
+        elif column.kind == "number":
+            series[column.name], faults[column] = _numbers(numbers[column.position], column, plan)
         else:
             values, faults[column] = _values(cells, column, plan)
-            series[column.name] = values.values.gather(values.codes)
+            series[column.name] = values.values.gather(values.codes.view(np.uint32))
             first_id = first_id or (values if column.kind == "id" else None)
     fatal = width_faults(cells, plan.heading) + [fault for column, fault in faults.items() if column.is_required]
     row_count = len(cells.lines)
@@ -121,6 +140,14 @@ def parse_flags(values: pl.Series) -> pl.Series:
     ]
     is_negative = as_text(values).str.starts_with("-").fill_null(False)
     return pl.Series(flags, dtype=pl.Boolean).set(is_negative, None)
+
+
+def _typed(values: pl.Series, kind: Kind) -> pl.Series:
+    if kind == "number":
+        return plain_numbers(values)
+    if kind != "month" or (values.unique().dt.day() == 1).all():
+        return values.cast(DTYPES[kind])
+    return values.cast(pl.Date).dt.month_start()
 
 
 def _numbers(numbers: NDArray[np.float64], column: Column, plan: TablePlan) -> tuple[pl.Series, Fault]:

@@ -12,7 +12,7 @@ from meterlens.files.raw.conventions import decimal_mark
 from meterlens.files.raw.table import RawTable
 from meterlens.files.stamps.columns import date_and_time
 from meterlens.files.table_cells import TEMPORAL, Column, Kind, parse_flags
-from meterlens.files.values.dates import DAY_S, is_known, parse_stamps
+from meterlens.files.values.dates import DAY_S, known_in_either_order
 from meterlens.files.values.numbers import is_missing, mark_clues, parse_numbers, shown_mark
 from meterlens.files.vocabulary import best_column, says, shown
 from meterlens.problems import InputError
@@ -37,7 +37,7 @@ def table_columns(
     """The columns to read, roles first. `kinds` remembers what was inferred, for the next file of the source."""
     ignored = choices.named("ignore", table.names)
     columns = _role_columns(table, roles, choices, what, ignored)
-    taken = {position for c in columns for position in (c.clock.columns if c.clock else (c.position,))}
+    taken = {position for column in columns for position in column.positions}
     free = [position for position in range(len(table.names)) if position not in taken and position not in ignored]
     if isinstance(others, Mapping):
         named = {name: column_named(name, table.names) for name in others}
@@ -48,7 +48,7 @@ def table_columns(
             name = _unused(table.names[position], used)
             kind = "text" if others == "text" else kinds.setdefault(name, _kind_of(table.sampled(position), name))
             columns.append(Column(name, kind, position, is_guessed=kind != "text"))
-    return _with_marks(table, columns, choices)
+    return _with_forms(table, columns, choices)
 
 
 def _role_columns(
@@ -125,20 +125,29 @@ def _kind_of(sample: pl.Series, name: str) -> Kind:
         return "number"
     if texts.str.to_lowercase().is_in(["true", "false"]).all() and not parse_flags(texts.unique()).has_nulls():
         return "flag"
-    if texts.str.contains(r"\d").mean() >= _MOSTLY:  # type: ignore[operator]
-        seconds = np.maximum(*(parse_stamps(texts, order).seconds for order in ("dmy", "mdy")))
-        if is_known(seconds).mean() >= _MOSTLY:
-            return (
-                "timestamp" if texts.str.contains(":").any() and (seconds[is_known(seconds)] % DAY_S).any() else "date"
-            )
+    seconds = known_in_either_order(texts) if texts.str.contains(r"\d\d").any() else np.empty(0, np.int64)
+    if len(seconds) >= _MOSTLY * len(texts):
+        return "timestamp" if (seconds % DAY_S).any() else "date"
     return "text"
 
 
-def _with_marks(table: RawTable, columns: list[Column], choices: Choices) -> list[Column]:
-    """Each column keeps the decimal mark that it shows; the rest follow the table."""
-    numeric = [c.position for c in columns if c.kind == "number" and table.sample.dtypes[c.position] == pl.String]
-    if not numeric:
-        return columns
-    common = decimal_mark(table, numeric, choices.mark)
-    own = {position: shown_mark(mark_clues(table.sampled(position).head(100))) for position in numeric}
-    return [replace(column, mark=own.get(column.position) or common) for column in columns]
+def _with_forms(table: RawTable, columns: list[Column], choices: Choices) -> list[Column]:
+    """Each column of numbers keeps the decimal mark that it shows; the rest follow the table."""
+    written = [column.position for column in columns if column.kind == "number" and table.holds_text(column.position)]
+    common = decimal_mark(table, written, choices.mark)
+
+    def formed(column: Column) -> Column:
+        sample = table.sampled(column.position)
+        if _needs_no_parsing(sample.dtype, column):
+            return replace(column, is_typed=True, is_guessed=False)
+        if column.kind != "number":
+            return column
+        return replace(column, mark=shown_mark(mark_clues(sample.cast(pl.String).head(100))) or common)
+
+    return [formed(column) for column in columns]
+
+
+def _needs_no_parsing(dtype: pl.DataType, column: Column) -> bool:
+    if column.kind in TEMPORAL:
+        return column.clock is None and (dtype == pl.Date or (isinstance(dtype, pl.Datetime) and not dtype.time_zone))
+    return column.kind == "number" and (dtype.is_numeric() or dtype == pl.Boolean)

@@ -11,7 +11,7 @@ from meterlens.files.layouts.titles import read_titles
 from meterlens.files.layouts.value_columns import METERS_IN_HEADER, ValueColumns, channel_columns, meter_columns
 from meterlens.files.raw.conventions import decimal_mark
 from meterlens.files.raw.table import RawTable
-from meterlens.files.stamps.columns import FoundClock, find_clock, with_midnight_rule, with_numbering
+from meterlens.files.stamps.columns import FoundClock, completed, find_clock
 from meterlens.files.values.dates import DateOrder, time_of_day
 from meterlens.files.values.measures import Measure, measure_of
 from meterlens.files.values.numbers import holds_numbers
@@ -68,10 +68,8 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
 
 
 def with_date_order(layout: Layout, table: RawTable, order: DateOrder | None, choices: Choices) -> Layout:
-    clock = replace(layout.clock, date_order=order)
-    if layout.slots is None and clock.time_form == "numbered":
-        clock = with_numbering(clock, table, choices)
-    return replace(layout, clock=clock if layout.slots else with_midnight_rule(clock, table))
+    clock = replace(layout.clock, date_order=order) if layout.slots else completed(layout.clock, table, order, choices)
+    return replace(layout, clock=clock)
 
 
 def _without(columns: Sequence[int], taken: Sequence[int | None] | dict[int, Measure]) -> list[int]:

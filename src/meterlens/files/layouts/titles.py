@@ -10,7 +10,8 @@ from meterlens.problems import InputError
 
 _QUANTITY = re.compile(r"(?i)\d[\d.,]* ?[kmg]?wh?p?\b")  # "5 kW" is a rating or a total, not the unit of the table
 _SAYS_END = re.compile(
-    r"(?i)(?:interval|period|hour)[ -]end(?:ing)?\b(?! *(?:date|time)? *:? *\d)|end of (?:the |each )?(?:interval|period)"
+    r"(?i)(?:interval|period|hour)[ -]end(?:ing)?\b(?! *(?:date|time)? *:? *\d)"
+    r"|end of (?:the |each )?(?:interval|period)"
 )
 
 

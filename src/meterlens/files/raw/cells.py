@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from meterlens.files import limits
 from meterlens.files.raw import fields
 from meterlens.files.raw.sources import undecodable
-from meterlens.files.values.numbers import Mark, parse_numbers
+from meterlens.files.values.numbers import Mark, parse_numbers, plain_numbers
 from meterlens.problems import InputError
 
 
@@ -31,6 +31,7 @@ class Wanted:
     texts: tuple[int, ...] = ()
     numbers: tuple[int, ...] = ()
     marks: tuple[Mark, ...] = ()  # the decimal mark of each number column
+    as_they_are: tuple[int, ...] = ()  # typed columns that need no parsing
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Cells:
     lines: NDArray[np.int32]  # each row's line, from 0 at the start of the chunk
     line_count: int
     widths: NDArray[np.int32] | None = None  # fields in each row, for delimited text
+    frame: pl.DataFrame | None = None  # holds the columns that were wanted as they are
 
 
 @dataclass(frozen=True)
@@ -90,12 +92,12 @@ def split_frame(frame: pl.DataFrame, wanted: Wanted) -> Cells:
     for place, (column, mark) in enumerate(zip(wanted.numbers, wanted.marks, strict=True)):
         cells = frame[str(column)]
         if cells.dtype.is_numeric():
-            numbers[place] = cells.cast(pl.Float64).to_numpy()
+            numbers[place] = plain_numbers(cells).to_numpy()
         else:
             texts = coded(cells)
             numbers[place] = parse_numbers(texts.values.cast(pl.String), mark)[texts.codes]
     texts_by_column = {column: coded(frame[str(column)]) for column in wanted.texts}
-    return Cells(texts_by_column, numbers, np.arange(frame.height, dtype=np.int32), frame.height)
+    return Cells(texts_by_column, numbers, np.arange(frame.height, dtype=np.int32), frame.height, frame=frame)
 
 
 def coded(cells: pl.Series) -> Coded:
@@ -111,6 +113,8 @@ def coded(cells: pl.Series) -> Coded:
 
 def _coded_texts(cells: pl.Series) -> Coded:
     runs = cells.rle().struct.unnest()
+    if runs["value"].is_sorted():  # so that no value has two runs
+        return Coded(np.repeat(np.arange(runs.height, dtype=np.int32), runs["len"].to_numpy()), runs["value"])
     keys = runs["value"].fill_null("").cast(pl.Categorical(pl.Categories.random())).to_physical().cast(pl.Int64)
     codes, first_runs = number_keys(keys.to_numpy())
     return Coded(np.repeat(codes, runs["len"].to_numpy()), runs["value"].gather(first_runs))

@@ -20,7 +20,7 @@ _COLUMNS_JUDGED = 200
 
 
 def _texts(table: RawTable, columns: Sequence[int]) -> list[int]:
-    return [column for column in columns if table.sample.dtypes[column] == pl.String]
+    return [column for column in columns if table.holds_text(column)]
 
 
 def _sample(table: RawTable, columns: Sequence[int]) -> pl.Series:

@@ -47,7 +47,7 @@ def delimited_table(file: File) -> RawTable:
     sample = pl.DataFrame(padded, {str(column): pl.String for column in range(columns)}, orient="row")
     skipped_bytes = sum(map(len, head[:skipped_lines])) or 3 * file.head.startswith(codecs.BOM_UTF8)
     chunks = partial(_chunks, file, skipped_bytes, ends_with_return)
-    return RawTable(heading, file.stem, header.titles, sample, chunks, header.is_written)
+    return RawTable(heading, file.name, file.stem, header.titles, sample, chunks, header.is_written)
 
 
 def _head_lines(file: File, ends_with_return: bool) -> list[bytes]:

@@ -66,7 +66,7 @@ def _typed_table(frame: pl.LazyFrame, source: str, stem: str, size_bytes: float)
     heading = Heading(source, tuple(name.strip() for name in schema), typed=True)
     sample = collected(numbered.head(SAMPLE_ROWS), source)
     chunks = partial(frame_chunks, numbered, rows, len(schema), size_bytes)
-    return RawTable(heading, stem, (), sample, chunks)
+    return RawTable(heading, source, stem, (), sample, chunks, frame=numbered)
 
 
 def _plain(name: str, kind: pl.DataType) -> pl.Expr:

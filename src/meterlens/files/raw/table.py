@@ -37,12 +37,14 @@ class Chunk:
 @dataclass(frozen=True)
 class RawTable:
     heading: Heading
+    file: str  # as messages show it; the sheets of a workbook share it
     stem: str  # names the meter when no column does
     titles: tuple[tuple[str, ...], ...]  # the rows above the header
     sample: pl.DataFrame  # the first rows, with columns named by their positions
     chunks: Callable[[], Iterator[Chunk]]
     has_header: bool = True
     sheet: str | None = None
+    frame: pl.LazyFrame | None = None  # a typed table, any rows of which can be fetched again
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -51,6 +53,9 @@ class RawTable:
     @property
     def source(self) -> str:
         return self.heading.source
+
+    def holds_text(self, column: int) -> bool:
+        return self.sample.to_series(column).dtype == pl.String
 
     def sampled(self, column: int) -> pl.Series:
         """The first cells of a column that are not empty."""
@@ -66,7 +71,8 @@ def cells_of(chunk: Chunk, heading: Heading, wanted: Wanted) -> Cells:
     if isinstance(chunk.body, bytes):
         assert heading.dialect is not None
         return split_text(chunk.body, heading.dialect, wanted, heading.source)
-    return split_frame(collected(chunk.body.select(map(str, wanted.texts + wanted.numbers)), heading.source), wanted)
+    columns = dict.fromkeys(map(str, wanted.texts + wanted.numbers + wanted.as_they_are))
+    return split_frame(collected(chunk.body.select(list(columns)), heading.source), wanted)
 
 
 def collected(frame: pl.LazyFrame, source: str) -> pl.DataFrame:

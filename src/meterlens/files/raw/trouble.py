@@ -17,7 +17,7 @@ from meterlens.problems import Finding, InputError
 Rows = NDArray[np.bool_]
 
 _LINES_SHOWN = 10
-_ROWS_JUDGED = 2_000  # in a chunk; more faulty rows than this are not totals and headers
+_TEXTS_JUDGED = 2_000  # in a chunk; more faulty rows than this are not totals and headers
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,10 @@ def cell_fault(texts: Coded, is_bad: Rows, name: str, expected: str) -> Fault:
     return Fault(is_bad[texts.codes] if is_bad.any() else np.zeros(len(texts.codes), bool), cause)
 
 
+def empty_fault(is_empty: Rows, name: str) -> Fault:
+    return Fault(is_empty, lambda row: f"column {name!r} is empty")
+
+
 def number_fault(numbers: NDArray[np.float64], names: Sequence[str]) -> Fault:
     is_bad = np.isinf(numbers)
     return Fault(
@@ -92,23 +96,18 @@ def furniture(cells: Cells, heading: Heading, suspects: Rows) -> Rows:
     rows = np.flatnonzero(suspects)
     if not len(rows):
         return found
-    is_blank = np.isnan(cells.numbers[:, rows]).all(axis=0)
-    is_worded = np.zeros(len(rows), bool)
+    if cells.frame is not None:  # delimited text has lost its blank rows already
+        is_blank = pl.all_horizontal(pl.all().cast(pl.String).str.strip_chars().fill_null("") == "")
+        found[rows] = cells.frame[rows].select(is_blank).to_series().to_numpy()
     for column, texts in cells.texts.items():
-        codes = texts.codes[rows]
-        values = texts.values.cast(pl.String).fill_null("").str.strip_chars()
-        is_blank &= (values == "").to_numpy()[codes]
-        name = heading.names[column]
-        worded = [
-            code
-            for code in np.unique(codes)[:_ROWS_JUDGED].tolist()
-            if is_total(values[code])
-            or values[code].lstrip("\ufeff") == name != ""
-            or (column == 0 and values[code].startswith("# "))
-        ]
-        is_worded |= np.isin(codes, worded)
-    found[rows] = is_blank | is_worded
+        codes = np.unique(texts.codes[rows])[:_TEXTS_JUDGED]
+        is_worded = [_is_furniture(str(text).strip(), heading.names[column]) for text in texts.values.gather(codes)]
+        found[rows] |= np.isin(texts.codes[rows], codes[is_worded])
     return found
+
+
+def _is_furniture(text: str, column_name: str) -> bool:
+    return is_total(text) or text.lstrip("\ufeff") == column_name != "" or text.startswith("# ")
 
 
 def is_total(text: str) -> bool:
@@ -148,6 +147,7 @@ def judged(trouble: Trouble, heading: Heading, code: str = "files.unreadable_row
     ):
         raise InputError(
             f"{heading.source}, {word} {lines[0]}: {trouble.cause}. {trouble.faulty:,} of {trouble.rows:,} rows cannot "
-            f"be read ({word}s {listed}), and the limit is 1%. Correct them, or check --column, --date-order and --decimal."
+            f"be read ({word}s {listed}), and the limit is 1%. "
+            "Correct them, or check --column, --date-order and --decimal."
         )
     return [Finding(None, code, trouble.faulty, detail=f"{heading.source}: {word}{'s' * (len(lines) > 1)} {listed}")]

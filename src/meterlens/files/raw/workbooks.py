@@ -78,4 +78,4 @@ def _table(grid: pl.DataFrame, source: str, sheet: str, file: File, size_bytes: 
     sample = sample.filter(pl.any_horizontal(pl.all().is_not_null())) if columns else sample
     heading = Heading(source, header.names, first_line=header.first_data_row + 1)
     chunks = partial(frame_chunks, data.lazy(), data.height, columns, size_bytes)
-    return RawTable(heading, file.stem, header.titles, sample, chunks, header.is_written, sheet)
+    return RawTable(heading, file.name, file.stem, header.titles, sample, chunks, header.is_written, sheet)

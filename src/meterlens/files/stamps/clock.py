@@ -26,6 +26,7 @@ from meterlens.files.values.dates import (
     time_of_day,
 )
 from meterlens.files.values.ids import as_text
+from meterlens.files.wall_clock import in_zone
 
 Marks = Literal["start", "end"]
 TimeForm = Literal["clock", "hhmm", "day_fraction", "numbered"]
@@ -103,9 +104,8 @@ def local_stamps(stamps: Stamps, zone: str | None) -> Stamps:
     if zone is None or not movable.any():
         return stamps
     utc_s = stamps.seconds[movable] - 60 * stamps.offset_minutes[movable].astype(np.int64)
-    zoned = pl.Series(utc_s * 1000).cast(pl.Datetime("ms", "UTC")).dt.convert_time_zone(zone)
     seconds, offsets = stamps.seconds.copy(), stamps.offset_minutes.copy()
-    seconds[movable] = zoned.dt.replace_time_zone(None).dt.epoch("s").to_numpy()
+    seconds[movable] = in_zone(utc_s, zone)[0]
     offsets[movable] = (seconds[movable] - utc_s) // 60
     return Stamps(seconds, offsets, stamps.has_24_00)
 

@@ -1,5 +1,6 @@
 """Finding the columns that hold a table's stamps, by their names and by what is in them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -10,8 +11,9 @@ import polars as pl
 from meterlens.files.choices import Choices
 from meterlens.files.raw.table import RawTable
 from meterlens.files.stamps.clock import Clock, Marks, Numbering, TimeForm, may_change_clocks, read_time, row_stamps
-from meterlens.files.values.dates import DAY_S, is_known, is_range, parse_stamps, time_of_day
+from meterlens.files.values.dates import DAY_S, DateOrder, is_known, is_range, known_in_either_order, time_of_day
 from meterlens.files.values.ids import as_text
+from meterlens.files.values.measures import unit_in
 from meterlens.files.values.numbers import looks_like_number
 from meterlens.files.vocabulary import best_column, key_of, rank_of, says, shown, wording
 from meterlens.problems import InputError
@@ -81,13 +83,19 @@ def date_and_time(table: RawTable, column: int | None, free: Sequence[int], choi
     """The stamps of a table other than readings, where `column` is the one named like a timestamp, if any."""
     found = find_clock(table, [*free, *([] if column is None else [column])], choices)
     if found is None or (column is not None and column not in found.clock.columns):
-        return None if column is None else Clock((column,), is_utc=says(table.names[column], "utc"))
-    if found.clock.time_form == "numbered":
-        return with_numbering(replace(found.clock, date_order=choices.date_order or "dmy"), table, choices)
+        return None if column is None else Clock((column,), is_utc=_says_utc(table.names[column]))
     return found.clock
 
 
-def with_numbering(clock: Clock, table: RawTable, choices: Choices) -> Clock:
+def completed(clock: Clock, table: RawTable, order: DateOrder | None, choices: Choices) -> Clock:
+    """With the order of day and month, and with what can be seen only once the dates can be read."""
+    clock = replace(clock, date_order=order)
+    return (
+        _with_numbering(clock, table, choices) if clock.time_form == "numbered" else _with_midnight_rule(clock, table)
+    )
+
+
+def _with_numbering(clock: Clock, table: RawTable, choices: Choices) -> Clock:
     """Work out from the whole table how its intervals are numbered, and which days have more or fewer."""
     assert clock.time is not None
     pairs = np.empty(0, np.int64)
@@ -122,9 +130,10 @@ def with_numbering(clock: Clock, table: RawTable, choices: Choices) -> Clock:
     return replace(clock, numbering=Numbering(per_day, first, choices.zone, long_days, short_days), marks=marks)
 
 
-def with_midnight_rule(clock: Clock, table: RawTable) -> Clock:
+def _with_midnight_rule(clock: Clock, table: RawTable) -> Clock:
     """Some files run 00:15 … 23:45, 00:00 under one date. The order of their first rows shows it."""
-    cells = next(table.scan(clock.columns), None) if _may_close_days(clock, table) else None
+    opens_at_midnight = re.search(r"(?:^|[T ])0?0:00(?::00)?(?![:\d])", str(table.sampled(clock.columns[-1]).first()))
+    cells = None if opens_at_midnight else next(table.scan(clock.columns), None)
     if cells is None:
         return clock
     seconds = row_stamps(cells, clock, table.heading).stamps.seconds
@@ -136,16 +145,6 @@ def with_midnight_rule(clock: Clock, table: RawTable) -> Clock:
     return replace(clock, midnight_closes_day=bool(closing.sum() > 0.9 * len(midnights)))
 
 
-def _may_close_days(clock: Clock, table: RawTable) -> bool:
-    first = as_text(table.sampled(clock.columns[-1]).head(1))
-    return (
-        clock.numbering is None
-        and len(first) > 0
-        and "00:00:00" not in str(first[0])
-        and not str(first[0]).endswith(("T00:00", " 00:00"))
-    )
-
-
 def _clock(date: tuple[int, ...], dated: _Candidate | None, time: _Candidate | None) -> Clock:
     used = [candidate for candidate in (time, dated) if candidate is not None]
     return Clock(
@@ -153,20 +152,13 @@ def _clock(date: tuple[int, ...], dated: _Candidate | None, time: _Candidate | N
         time.column if time else None,
         time.time_form if time else "clock",
         marks=next((candidate.marks for candidate in used if candidate.marks), None),
-        is_utc=any(
-            says(candidate.name, "utc") and not says(candidate.name, "local") and not _states_offset(candidate.name)
-            for candidate in used
-        ),
+        is_utc=any(_says_utc(candidate.name) for candidate in used),
     )
 
 
-def _states_offset(name: str) -> bool:
-    """ "Time (UTC+8)" is a wall clock."""
-    return any(
-        f"{word}{sign}" in name.lower().replace(" ", "").replace("+00", "").replace("+0)", "")
-        for word in ("utc", "gmt")
-        for sign in "+-"
-    )
+def _says_utc(name: str) -> bool:
+    """A name such as "Time (UTC+8)" is that of a wall clock."""
+    return says(name, "utc") and not says(name, "local") and not re.search(r"(?i)(?:utc|gmt) ?[+-] ?0?[1-9]", name)
 
 
 def _year_month_day(table: RawTable, among: Sequence[int]) -> tuple[int, ...]:
@@ -178,41 +170,45 @@ def _year_month_day(table: RawTable, among: Sequence[int]) -> tuple[int, ...]:
 
 def _candidate(table: RawTable, column: int, is_given: bool) -> _Candidate | None:
     name, sample = table.names[column], table.sampled(column)
-    is_named = is_given or any(rank_of(name, role) is not None for role in _TIME_ROLES)
-    words = wording(name).found.keys()
-    is_named |= bool(words & {"time", "start", "end", "utc"}) and not words & {"import", "export", "energy", "value"}
-    is_first = column == 0 and (not table.has_header or key_of(name) in ("", "index", "unnamed0"))
     if sample.dtype == pl.Boolean or sample.is_empty():
         return None
     if not sample.dtype.is_temporal():
-        first = [str(cell) for cell in sample.head(5)]
-        if not (is_named or is_first) and all(
-            looks_like_number(cell) or not any(map(str.isdigit, cell)) for cell in first
-        ):
-            # Without a header, only eight digits are taken for a date.
-            if table.has_header or column > 3 or not all(len(cell) == 8 for cell in first):
-                return None
-        sample = as_text(sample.gather_every(max(1, len(sample) // _CELLS_JUDGED) | 1)).drop_nulls()
+        is_named = is_given or _names_time(name)
+        if not is_named and not _may_be_unnamed_time(table, column):
+            return None
+        sample = as_text(sample.gather_every(len(sample) // _CELLS_JUDGED | 1)).drop_nulls()
         if form := _time_form(sample.to_list(), name, is_given, is_named):
             time = time_of_day(sample[0])
             return _Candidate(column, name, "time", form, bool(time and time.is_range))
-    seconds = parse_stamps(sample, "dmy").seconds
-    if not is_known(seconds).all():
-        seconds = np.maximum(seconds, parse_stamps(sample, "mdy").seconds)
-    if is_known(seconds).sum() * 2 < max(len(sample), 1):
+    seconds = known_in_either_order(sample)
+    if 2 * len(seconds) < max(len(sample), 1):
         return None
-    has_times = bool((seconds[is_known(seconds)] % DAY_S).any()) or _has_times_later(table, column)
+    has_times = bool((seconds % DAY_S).any()) or _has_times_later(table, column)
     return _Candidate(column, name, "stamp" if has_times else "date", is_range=is_range(str(sample[0])))
+
+
+def _names_time(name: str) -> bool:
+    kinds = wording(name).found.keys()
+    is_worded = kinds & {"time", "start", "end", "utc"} and not kinds & {"import", "export", "energy", "value"}
+    return bool(is_worded and not unit_in(name)) or any(rank_of(name, role) is not None for role in _TIME_ROLES)
+
+
+def _may_be_unnamed_time(table: RawTable, column: int) -> bool:
+    """Under an unknown name, a plain number is a time only in the place of a frame's index."""
+    cells = [str(cell) for cell in table.sampled(column).head(5)]
+    if any(re.search(r"\d", cell) and not looks_like_number(cell) for cell in cells):
+        return True
+    if table.has_header:
+        return column == 0 and key_of(table.names[0]) in ("", "index", "unnamed0")
+    return column == 0 or (column < 4 and all(len(cell) == 8 for cell in cells))
 
 
 def _has_times_later(table: RawTable, column: int) -> bool:
     """A file sorted by time may begin with thousands of rows at midnight."""
-    if table.sampled(column).n_unique() > 1 or table.sample.dtypes[column] == pl.Date:
+    if table.sampled(column).n_unique() > 1 or table.sampled(column).dtype == pl.Date:
         return False
     for cells in table.scan([column]):
-        values = cells.texts[column].values
-        seconds = np.maximum(*(parse_stamps(values, order).seconds for order in ("dmy", "mdy")))
-        seconds = seconds[is_known(seconds)]
+        seconds = known_in_either_order(cells.texts[column].values)
         if (seconds % DAY_S).any() or len(seconds) > 1:
             return bool((seconds % DAY_S).any())
     return False
@@ -226,16 +222,8 @@ def _time_form(texts: list[str], name: str, is_given: bool, is_named: bool) -> T
         return "day_fraction"
     if mostly("clock"):
         return "clock"
-    is_counted = (
-        is_given
-        or rank_of(name, "period") is not None
-        or (
-            is_named
-            and says(name, "time")
-            and not says(name, "not_energy")
-            and bool(wording(name).found.keys() & {"start", "end"})
-        )
-    )
+    is_counted = is_given or rank_of(name, "period") is not None
+    is_counted |= says(name, "time") and (says(name, "start") or says(name, "end"))
     digits = [text.lstrip("HEPhep ") for text in texts]
     if is_counted and 2 * sum(text.isdecimal() and len(text) <= 4 for text in digits) > len(texts):
         return "numbered"

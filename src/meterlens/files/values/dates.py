@@ -91,6 +91,14 @@ def parse_stamps(values: pl.Series, order: DateOrder | None) -> Stamps:
     return Stamps(stamps.seconds, stamps.offset_minutes, stamps.has_24_00 or worded.has_24_00 or counted.has_24_00)
 
 
+def known_in_either_order(values: pl.Series) -> NDArray[np.int64]:
+    """The seconds of those values that are dates at all, for judging a column before its order is known."""
+    seconds = parse_stamps(values, "dmy").seconds
+    if not is_known(seconds).all():
+        seconds = np.maximum(seconds, parse_stamps(values, "mdy").seconds)
+    return seconds[is_known(seconds)]
+
+
 def is_range(text: str) -> bool:
     return bool(re.match(_RANGE_END, text))
 
@@ -112,7 +120,7 @@ def _typed_stamps(values: pl.Series) -> Stamps:
 
 
 def _number_stamps(numbers: NDArray[np.float64]) -> Stamps:
-    """202501, 20250103, 202501030015 and the like; else Excel's days; else seconds (or their thousandths) since 1970."""
+    """202501, 20250103, 202501030015 and the like; else Excel's days; else seconds or less since 1970."""
     stamps = naive(np.full(len(numbers), NO_TIME))
     has_24_00 = False
     for digits in (6, 8, 10, 12, 14):

@@ -12,6 +12,7 @@ Mark = Literal[".", ","]
 
 MISSING_WORDS = (
     *("", "-", "--", "---", "–", "—", "?", ".", "/", "\\n", "na", "n/a", "n.a.", "n.a", "n/d", "nd", "nan", "nat"),
+    *("inf", "-inf", "infinity", "-infinity"),
     *("null", "(null)", "<null>", "<na>", "none", "nil", "missing", "no data", "#n/a", "#na", "#nv", "#null!"),
     *("#value!", "#div/0!", "#ref!", "#num!", "unknown", "unavailable", "k.a.", "n.v.t.", "无", "空", "缺失", "未知"),
 )
@@ -38,13 +39,24 @@ def parse_numbers(texts: pl.Series, mark: Mark) -> NDArray[np.float64]:
     numbers = np.full(len(texts), np.nan)
     if mark == ".":
         numbers[:] = texts.cast(pl.Float64, strict=False).to_numpy()
-    rest = np.flatnonzero(np.isnan(numbers))
+    rest = np.flatnonzero(~np.isfinite(numbers))
+    numbers[rest] = np.nan
     rest = rest[~is_missing(texts.gather(rest)).to_numpy()]
     if len(rest):
         bare = _bare(pl.first())
         digits = bare.str.replace_all(f"[^0-9eE+{mark}-]", "").str.replace(",", ".", literal=True)
         number = pl.when(bare.str.contains(_pattern(mark))).then(digits.cast(pl.Float64, strict=False))
         numbers[rest] = texts.gather(rest).to_frame().select(number.fill_null(np.inf)).to_series().to_numpy()
+    return numbers
+
+
+def plain_numbers(typed: pl.Series) -> pl.Series:
+    """A typed column as Float64, with null for whatever means "missing"."""
+    numbers = typed.cast(pl.Float64)
+    if typed.dtype.is_float() and not numbers.is_finite().all():
+        numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
+    if (numbers <= max(_MISSING_CODES)).any():
+        numbers = numbers.set(numbers.is_in(_MISSING_CODES).fill_null(False), None)
     return numbers
 
 

@@ -1,0 +1,114 @@
+"""One pass over the files of a table, which checks all that its first rows suggested."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import polars as pl
+
+from meterlens.files import limits
+from meterlens.files.choices import Choices, checked
+from meterlens.files.options import ReadOptions, Source
+from meterlens.files.raw.conventions import DateOrders, Step
+from meterlens.files.raw.opening import EmptyTableError, open_tables
+from meterlens.files.raw.table import Chunk, RawTable
+from meterlens.files.raw.trouble import Trouble, judged
+from meterlens.files.stamps.columns import completed
+from meterlens.files.table_cells import DTYPES, TEMPORAL, Column, Kind, TablePart, TablePlan, table_part
+from meterlens.files.table_roles import Others, Role, table_columns
+from meterlens.files.values.dates import DateOrder
+from meterlens.problems import Finding
+from meterlens.runtime import progress
+from meterlens.runtime.threads import in_threads
+
+Kept = TypeVar("Kept")
+
+
+class TableReader:
+    def __init__(self, source: Source, roles: Sequence[Role], options: ReadOptions, what: str, others: Others) -> None:
+        choices = checked(options, [role.name for role in roles])
+        kinds: dict[str, Kind] = {}  # the first file that has a column decides its kind for all
+        opened = open_tables(
+            source, choices, what, lambda table: table_columns(table, roles, choices, what, others, kinds)
+        )
+        orders = DateOrders(choices.date_order, _step(roles))
+        answers = [
+            orders.of(table, [column.position for column in columns if column.kind in TEMPORAL])
+            for table, columns in opened.planned
+        ]
+        self.tables = [table for table, _ in opened.planned]
+        self.plans = [
+            _plan(table, columns, order(), choices)
+            for (table, columns), order in zip(opened.planned, answers, strict=True)
+        ]
+        first, more = self.tables[0], len(self.tables) - 1
+        role_names = {role.name for role in roles}
+        self.source = f"{first.source} and {more} more" if more else first.source
+        self.columns = {c.name: first.names[c.position] for c in self.plans[0].columns if c.name in role_names}
+        self.findings: tuple[Finding, ...] = ()
+        self._what, self._opened = what, opened
+
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({column.name: DTYPES[column.kind] for plan in self.plans for column in plan.columns})
+
+    def read(
+        self, prepare: Callable[[TablePart], Kept], keep: Callable[[Kept], None], only_check: bool = False
+    ) -> bool:
+        """False when a guessed column has turned out to be text: then drop what was kept, and read again.
+
+        `prepare` runs on the pool, and `keep` in order. `only_check` leaves out the columns that cannot be at fault.
+        """
+        plans = [_checked_part(plan) for plan in self.plans] if only_check else self.plans
+
+        def work(task: tuple[int, Chunk]) -> tuple[int, float, TablePart, Kept]:
+            number, chunk = task
+            part = table_part(chunk, plans[number])
+            return number, chunk.size_bytes, part, prepare(part)
+
+        skipped, emptied = [Trouble()] * len(plans), [Trouble()] * len(plans)
+        misfits: Counter[str] = Counter()
+        filled: Counter[str] = Counter()
+        tasks = ((number, chunk) for number, table in enumerate(self.tables) for chunk in table.chunks())
+        with progress.task(f"Reading the {self._what}", self._opened.size_bytes or None) as advance:
+            for number, size_bytes, part, prepared in in_threads(work, tasks):
+                keep(prepared)
+                skipped[number] = skipped[number].followed_by(part.skipped)
+                emptied[number] = emptied[number].followed_by(part.emptied)
+                misfits.update(part.misfits)
+                filled.update(part.filled)
+                advance(size_bytes)
+        findings = self._opened.findings + self._judged(skipped, "files.unreadable_rows")
+        if not any(trouble.rows for trouble in skipped):
+            raise EmptyTableError(f"{self.source}: it has no rows of data. Expected a table of {self._what}.")
+        if texts := {name for name, count in misfits.items() if count > limits.MOST_UNREADABLE_SHARE * filled[name]}:
+            self.plans = [_with_texts(plan, texts) for plan in self.plans]
+            return False
+        self.findings = (*findings, *self._judged(emptied, "files.unreadable_cells"))
+        return True
+
+    def _judged(self, troubles: Sequence[Trouble], code: str) -> list[Finding]:
+        pairs = zip(troubles, self.plans, strict=True)
+        return [finding for trouble, plan in pairs for finding in judged(trouble, plan.heading, code)]
+
+
+def _step(roles: Sequence[Role]) -> Step | None:
+    """How the dates of such a table follow one another, if they do."""
+    if any(role.kind == "month" for role in roles):
+        return "months"
+    return None if any(role.kind == "id" for role in roles) else "days"
+
+
+def _plan(table: RawTable, columns: Sequence[Column], order: DateOrder | None, choices: Choices) -> TablePlan:
+    timed = [replace(c, clock=completed(c.clock, table, order, choices)) if c.clock else c for c in columns]
+    return TablePlan(table.heading, tuple(timed), order, choices.zone)
+
+
+def _checked_part(plan: TablePlan) -> TablePlan:
+    return replace(plan, columns=tuple(c for c in plan.columns if c.is_key or not (c.is_typed or c.kind == "text")))
+
+
+def _with_texts(plan: TablePlan, names: set[str]) -> TablePlan:
+    columns = [replace(c, kind="text", is_guessed=False) if c.name in names else c for c in plan.columns]
+    return replace(plan, columns=tuple(columns))
