@@ -9,14 +9,14 @@ from meterlens.learn.forest.binning import BINS, Codes
 from meterlens.learn.forest.trees import LEAF, Trees
 
 ROUNDS = 200
-_TOTAL_STEP = 8.0  # rounds times learning rate
+_TOTAL_STEP = 10.0  # rounds times learning rate
 _SETTINGS = {
     "objective": "binary",
     "num_leaves": 31,
-    "max_depth": 8,
+    "max_depth": 12,
     "min_data_in_leaf": 10,
     "lambda_l2": 1.0,
-    "feature_fraction": 0.7,
+    "feature_fraction_bynode": 0.5,
     "max_bin": BINS,
     "min_data_in_bin": 1,
     "use_missing": False,

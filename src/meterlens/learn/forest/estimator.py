@@ -5,7 +5,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
@@ -17,7 +16,7 @@ from meterlens.learn.forest.binning import bin_edges, binned
 from meterlens.learn.forest.fisher import fisher_ratios, strong_features
 from meterlens.learn.forest.forest import Draw, TreeShape, grow_forest
 from meterlens.learn.forest.trees import Trees
-from meterlens.runtime.threads import thread_limit
+from meterlens.runtime.threads import thread_count, thread_limit
 
 _SAMPLE_ROWS_PER_CLASS = 20_000
 _INPUT = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
@@ -36,7 +35,7 @@ class FisherForest(ClassifierMixin, BaseEstimator):
     max_features : how many features are drawn: "sqrt", a number, a share, or None for all.
     draw : "split" draws them at every split; "tree" once per tree, as published.
     voting : "soft" averages the leaves' class shares; "hard" counts the trees' votes, as published.
-    n_jobs : threads; None uses every core. The result does not depend on it.
+    n_jobs : threads; None or -1 uses every core. The result does not depend on it.
     random_state : a seed or generator.
 
     Attributes
@@ -58,7 +57,7 @@ class FisherForest(ClassifierMixin, BaseEstimator):
         ],
         "draw": [StrOptions({"split", "tree"})],
         "voting": [StrOptions({"soft", "hard"})],
-        "n_jobs": [Integral, None],
+        "n_jobs": [Interval(Integral, 1, None, closed="left"), Interval(Integral, None, -1, closed="right"), None],
         "random_state": ["random_state", np.random.Generator],
     }
 
@@ -127,7 +126,9 @@ class FisherForest(ClassifierMixin, BaseEstimator):
         return tags
 
     def _threads(self) -> int | None:
-        return None if self.n_jobs is None else effective_n_jobs(self.n_jobs)
+        if self.n_jobs is None or self.n_jobs > 0:
+            return self.n_jobs
+        return max(1, thread_count() + 1 + self.n_jobs)
 
     def _shape(self, rows: int) -> TreeShape:
         wanted = 1.0 if self.max_features is None else self.max_features

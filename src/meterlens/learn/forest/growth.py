@@ -31,7 +31,7 @@ def bootstrap(positive: NDArray[np.bool_], rng: np.random.Generator, entries: ND
         times[np.uint64(rng.random() * rows)] += 1
     count = tally = 0
     for row in range(rows):
-        drawn = min(np.int64(times[row]), 15)
+        drawn = min(int(np.int64(times[row])), 15)
         entries[count] = row << 5 | positive[row] << 4 | drawn
         count += drawn > 0
         tally += drawn << (32 * positive[row])
@@ -68,7 +68,7 @@ def _count(
         for word in range(len(features) * _WORDS):
             bits = 0
             for bit in range(64):
-                bits |= np.int64(tallies[np.uint64(word * 64 + bit)] != 0) << bit
+                bits |= int(tallies[np.uint64(word * 64 + bit)] != 0) << bit
             used[word] = bits
 
 
@@ -105,8 +105,9 @@ def _best_cut(lefts: NDArray[np.int64], cuts: int, total: int, min_leaf: int) ->
         gain = excess * excess / (left_size * (size - left_size))
         allowed = min(left_size, size - left_size) >= np.float32(min_leaf)
         # Positive floats sort as their bits do, and unlike a search, the maximum of integers vectorises.
-        best = max(best, np.int64(np.float32(gain).view(np.int32)) << 32 | cuts - cut if allowed else 0)
-    return cuts - (best & _LOW), 2 * np.int32(best >> 32).view(np.float32) / size
+        key = int(np.int64(np.float32(gain).view(np.int32))) << 32 | cuts - cut
+        best = max(best, key if allowed else 0)
+    return cuts - (best & _LOW), float(2 * np.int32(best >> 32).view(np.float32) / size)
 
 
 @kernel
@@ -115,7 +116,7 @@ def _partition(codes: Codes, entries: NDArray[np.uint32], split: int, spare: NDA
     feature, threshold = np.uint64(split >> 8), split & 255
     lefts = rights = 0
     for entry in entries:
-        goes_right = np.int64(codes[np.uint64(entry >> 5), feature] > threshold)
+        goes_right = int(codes[np.uint64(entry >> 5), feature] > threshold)
         entries[np.uint64(lefts)] = entry
         spare[np.uint64(rights)] = entry
         lefts += 1 - goes_right
@@ -169,7 +170,7 @@ def grow(
                 break
         if gain == 0:
             continue
-        midway, left = (cells[cut - 1] + cells[cut] - 1) >> 1, lefts[cut]
+        midway, left = (cells[cut - 1] + cells[cut]) >> 1, lefts[cut]
         split = features[midway >> 8] << 8 | midway & 255
         middle = start + _partition(codes, here, split, spare)
         gains[split >> 8] += gain

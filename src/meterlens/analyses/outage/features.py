@@ -1,0 +1,148 @@
+"""`outage features`: one row per customer, from only what was known at the start of a day."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+
+from meterlens.analyses.ledger.accounts import accounts
+from meterlens.analyses.outage.history import BILL_COLUMNS, History
+from meterlens.analyses.outage.records import Contacts, OutageLog
+from meterlens.analyses.result import Result, findings_table
+from meterlens.analyses.result import Table as OutputTable
+from meterlens.files.table import Table, TableBatches
+from meterlens.messages import english
+from meterlens.problems import Finding, OptionError
+from meterlens.runtime import progress
+
+DAYS_A_MONTH = 365.25 / 12
+_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Sources:
+    customers: Table
+    outages: Table | None
+    contacts: Table | None
+    bills: TableBatches | None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class OutageFeatures(Result):
+    command = "outage features"
+
+    features: pl.DataFrame
+    current: pl.DataFrame | None  # without --as-of: the same columns at the end of the records, for scoring
+    as_of: date
+    days: int
+    after_hours: float
+    contact_kinds: pl.DataFrame | None
+    findings: pl.DataFrame
+
+    @property
+    def labelled(self) -> int:
+        return self.features["label"].count()
+
+    @property
+    def sensitive(self) -> int:
+        return int(self.features["label"].sum())
+
+    def tables(self) -> Mapping[str, OutputTable]:
+        tables = {"features": self.features, "current": self.current, "findings": self.findings}
+        return {name: table for name, table in tables.items() if table is not None}
+
+    def figures(self) -> Mapping[str, Any]:
+        return self.brief().row(0, named=True) | {"label_days": self.days, "contact_kinds": self.contact_kinds}
+
+    def brief(self) -> pl.DataFrame:
+        counts = {"customers": self.features.height, "labelled": self.labelled, "sensitive": self.sensitive}
+        return pl.DataFrame([{"as_of": self.as_of} | counts])
+
+
+def build_features(
+    sources: Sources, as_of: date | None, days: int, after_hours: float, kinds: Sequence[str] | None
+) -> OutageFeatures:
+    customers = _one_row_each(sources.customers.frame)
+    keys = customers.select(cs.by_name("customer_id", "feeder_id", require_all=False))
+    log = OutageLog.of(sources.outages, keys) if sources.outages else None
+    contacts = Contacts.of(sources.contacts, keys, kinds) if sources.contacts else None
+    history = History(keys, log, contacts, timedelta(hours=after_hours))
+    records_end = _records_end(history)
+    day = as_of or (records_end and records_end - days * _DAY)
+    if day is None:
+        raise OptionError("Without --outages or --contacts the date cannot be inferred. Give it with --as-of.")
+
+    features, findings = _known_on(day, customers, history, sources.bills)
+    start = datetime.combine(day, time())
+    features = _with_labels(features, history.labels(start, start + days * _DAY))
+    current = None
+    if as_of is None:
+        progress.note(f"No --as-of: `features` is as of {day}, to train on; `current` as of {records_end}, to score.")
+        current = _known_on(day + days * _DAY, customers, history, sources.bills)[0]
+    elif records_end and features["label"].count() and records_end < day + days * _DAY:
+        findings.append(Finding(None, "outage.short_period", detail=str(records_end - _DAY)))
+    if repeated := sources.customers.frame.height - customers.height:
+        findings.append(Finding(None, "outage.repeated_customers", repeated, detail=sources.customers.source))
+    for source in (sources.customers, log, contacts, sources.bills):
+        findings += source.findings if source else ()
+    return OutageFeatures(
+        features=features,
+        current=current,
+        as_of=day,
+        days=days,
+        after_hours=after_hours,
+        contact_kinds=contacts.kinds if contacts else None,
+        findings=findings_table(findings, "customer_id"),
+    )
+
+
+def _one_row_each(customers: pl.DataFrame) -> pl.DataFrame:
+    """Of a customer's several rows, each column takes its greatest value: so life support on any row is kept."""
+    if customers["customer_id"].is_duplicated().any():
+        customers = customers.group_by("customer_id").agg(pl.all().max())
+    return customers.sort("customer_id")
+
+
+def _records_end(history: History) -> date | None:
+    """The day after the last contact; planned outages may be logged ahead, so the log decides only without any."""
+    if history.contacts is not None:
+        stamps = history.contacts.frame["timestamp"]
+    elif history.log is not None:
+        stamps = pl.concat(outages["start"] for outages in history.log.by_key.values())
+    else:
+        return None
+    return stamps.dt.date().top_k(1).item() + _DAY
+
+
+def _known_on(
+    day: date, customers: pl.DataFrame, history: History, bills: TableBatches | None
+) -> tuple[pl.DataFrame, list[Finding]]:
+    made = history.features(datetime.combine(day, time()))
+    findings: list[Finding] = []
+    if "opened_on" in customers:
+        months = ((day - pl.col("opened_on")).dt.total_days() / DAYS_A_MONTH).floor().cast(pl.Int64)
+        made.append(customers.select(months_open=months).to_series())
+    if bills is not None:
+        ledger = accounts(bills.batches, day - _DAY, source=bills.source)
+        figures = history.customers.join(ledger.table, on="customer_id", how="left", maintain_order="left")
+        made += [figures[name].cast(pl.Float64).round(4) for name in BILL_COLUMNS if name in figures]
+        findings += ledger.findings
+    replaced = [name for name in (*(column.name for column in made), "label", "reason") if name in customers]
+    findings += [Finding(None, "outage.replaced_column", detail=name) for name in replaced]
+    own = customers.drop("opened_on", *replaced, strict=False)
+    for column in own.select(cs.temporal()):
+        if later := int((column.cast(pl.Date) >= day).sum()):
+            own = own.with_columns(column.set(column.cast(pl.Date) >= day, None))
+            findings.append(Finding(None, "outage.later_dates", later, detail=column.name))
+    return own.hstack(made), findings
+
+
+def _with_labels(features: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
+    not_open = (pl.col("months_open") < 0).fill_null(False) if "months_open" in features else pl.lit(False)
+    reason = pl.when(not_open).then(pl.lit(english("outage.no_label.not_open"))).when(labels.is_null())
+    return features.with_columns(
+        label=pl.when(~not_open).then(labels), reason=reason.then(pl.lit(english("outage.no_label.no_outage")))
+    )

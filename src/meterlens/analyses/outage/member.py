@@ -1,0 +1,70 @@
+"""One fitted pipeline: an encoding, a forest and, in a blend, a booster."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterlens.analyses.outage.calibration import logistic
+from meterlens.analyses.outage.encoding import Categories, Encoding, Numbers
+from meterlens.files.model_file import ModelFile
+from meterlens.learn.forest.binning import BINS
+from meterlens.learn.forest.trees import Trees
+
+_EXPLAINING_TREES = 60  # enough to rank a customer's reasons, at a fraction of the time
+
+
+@dataclass(frozen=True)
+class Member:
+    encoding: Encoding
+    forest: Trees  # their total is the share of sensitive rows, at the rate after SMOTE
+    booster: Trees | None  # their total is the log-odds, at that same rate
+
+    def scores(self, frame: pl.DataFrame) -> NDArray[np.float64]:
+        """Raw scores from 0 to 1. They rank customers, but are not probabilities until calibrated."""
+        codes = self.encoding.codes(frame)
+        share = self.forest.total(codes)
+        return share if self.booster is None else (share + logistic(self.booster.total(codes))) / 2
+
+    def contributions(self, frame: pl.DataFrame, columns: list[str]) -> NDArray[np.float32]:
+        """How far each of these columns moves each row's raw score."""
+        codes = self.encoding.codes(frame)
+        moves = self.forest.contributions(codes, max(1, len(self.forest) // _EXPLAINING_TREES))
+        if self.booster is not None:
+            log_odds = self.booster.contributions(codes, max(1, len(self.booster) // (2 * _EXPLAINING_TREES)))
+            start = self.booster.values[self.booster.starts[:-1]].sum(dtype=np.float64)
+            midway = logistic(start + log_odds.sum(axis=1, keepdims=True) / 2)
+            moves = (moves + log_odds * (midway * (1 - midway)).astype(np.float32)) / 2
+        by_column = np.zeros((len(columns), len(codes)), np.float32)
+        for name, feature_moves in zip(self.encoding.sources, moves.T, strict=True):
+            by_column[columns.index(name)] += feature_moves
+        return by_column.T
+
+    def header(self) -> dict[str, Any]:
+        return {
+            "numbers": [asdict(column) for column in self.encoding.numbers],
+            "categories": [asdict(column) for column in self.encoding.categories],
+            "boosted": self.booster is not None,
+        }
+
+    def arrays(self, prefix: str) -> dict[str, NDArray[Any]]:
+        booster = {} if self.booster is None else self.booster.arrays(f"{prefix}.booster")
+        return {f"{prefix}.edges": self.encoding.edges} | self.forest.arrays(f"{prefix}.forest") | booster
+
+    @staticmethod
+    def from_file(file: ModelFile, header: dict[str, Any], prefix: str) -> "Member":
+        encoding = Encoding(
+            [Numbers(**column) for column in header["numbers"]],
+            [Categories(**column) for column in header["categories"]],
+            np.ascontiguousarray(file.arrays[f"{prefix}.edges"], np.float32),
+        )
+        features = len(encoding.sources)
+        if encoding.edges.shape != (features, BINS) or not features:
+            raise ValueError("the bins do not match the columns")
+        return Member(
+            encoding,
+            Trees.from_arrays(file.arrays, f"{prefix}.forest", features),
+            Trees.from_arrays(file.arrays, f"{prefix}.booster", features) if header["boosted"] else None,
+        )

@@ -1,0 +1,187 @@
+"""`outage features`, `train`, `update` and `score`."""
+
+from collections.abc import Sequence
+from datetime import date
+from os import PathLike
+from typing import TypeAlias, Unpack
+
+from meterlens.analyses.outage.affected import Affected
+from meterlens.analyses.outage.features import OutageFeatures, Sources, build_features
+from meterlens.analyses.outage.labelled import labelled
+from meterlens.analyses.outage.life_support import marked_batches, marked_table
+from meterlens.analyses.outage.model import KIND, OutageModel
+from meterlens.analyses.outage.scoring import OutageScores, require_columns, score
+from meterlens.analyses.outage.settings import Method, Outliers, Settings, require_range
+from meterlens.analyses.outage.training import OutageTraining, train
+from meterlens.analyses.outage.updating import OutageUpdate, update
+from meterlens.api.dates import day_option
+from meterlens.api.job import job
+from meterlens.files.model_file import load_model
+from meterlens.files.options import ReadOptions, Source
+from meterlens.files.table import Role, TableBatches, customer_batches, read_table
+from meterlens.files.table_roles import Others
+from meterlens.learn.forest.forest import Draw
+from meterlens.problems import OptionError
+
+ModelSource: TypeAlias = str | PathLike[str] | OutageTraining | OutageModel
+
+_CUSTOMER = Role("customer_id", "id")
+_ANY_CUSTOMER = Role("customer_id", "id", required=False)
+_FEEDER = Role("feeder_id", "id", required=False)
+_LIFE_SUPPORT = Role("life_support", "text", required=False)
+_CUSTOMER_FILE = (
+    _CUSTOMER,
+    _FEEDER,
+    _LIFE_SUPPORT,
+    Role("capacity_kva", "number", required=False),
+    Role("opened_on", "date", required=False),
+)
+_OUTAGES = (
+    _ANY_CUSTOMER,
+    _FEEDER,
+    Role("start", "timestamp"),
+    Role("end", "timestamp"),
+    Role("planned", "flag", required=False),
+)
+_CONTACTS = (_CUSTOMER, Role("timestamp", "timestamp"), Role("kind", "text"))
+_MOST_FOLDS = 20
+
+
+@job
+def outage_features(
+    customers: Source,
+    *,
+    outages: Source | None = None,
+    contacts: Source | None = None,
+    bills: Source | None = None,
+    as_of: str | date | None = None,
+    days: int = 90,
+    after_hours: float = 24,
+    kind: Sequence[str] | None = None,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> OutageFeatures:
+    """Build one row per customer from what was known when `as_of` began, labelled by the `days` that follow.
+
+    The label is an outage call or complaint during an outage or within `after_hours` of its end. `kind` names the
+    kinds of contact that count, where their words do not tell.
+    """
+    require_range("--days", days, 1, 3660)
+    require_range("--after-hours", after_hours, 0, 720)
+    day = day_option("--as-of", as_of)
+    sources = Sources(
+        marked_table(read_table(customers, _CUSTOMER_FILE, reading, what="customers", others="infer")),
+        None if outages is None else read_table(outages, _OUTAGES, reading, what="outages"),
+        None if contacts is None else read_table(contacts, _CONTACTS, reading, what="contacts"),
+        None if bills is None else _bills(bills, reading),
+    )
+    return build_features(sources, day, days, after_hours, _listed(kind))
+
+
+@job
+def outage_train(
+    table: Source,
+    *,
+    label: str | None = None,
+    positive: str | None = None,
+    ignore: Sequence[str] | None = None,
+    method: Method = "blend",
+    folds: int = 5,
+    compare: bool = False,
+    trees: int = 300,
+    depth: int = 20,
+    smote_ratio: float = 0.2,
+    draw: Draw = "split",
+    outliers: Outliers = "impossible",
+    seed: int = 0,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> OutageTraining:
+    """Learn who is sensitive to outages from a table with an id and a two-valued label.
+
+    Every other column is a feature unless it is in `ignore`. The reported figures are out of fold.
+    """
+    settings = Settings(method, trees, depth, smote_ratio, draw, outliers, seed)
+    require_range("--folds", folds, 2, _MOST_FOLDS)
+    rows = _customer_rows(table, [Role("label", "text", column=label)], "infer", reading)
+    wanted = None if positive is None else str(positive)
+    return train(labelled(rows, _ignored(rows, _listed(ignore)), wanted, seed, folds), settings, folds, compare)
+
+
+@job
+def outage_update(
+    model: ModelSource,
+    table: Source,
+    *,
+    label: str | None = None,
+    folds: int = 5,
+    seed: int = 0,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> OutageUpdate:
+    """Learn from a new period's labelled rows, without the old ones. `label` defaults to the model's."""
+    require_range("--folds", folds, 2, _MOST_FOLDS)
+    old = _opened(model)
+    rows = _customer_rows(table, [Role("label", "text", column=label or old.classes.column)], old.kinds, reading)
+    require_columns(old, rows)
+    ignored = rows.schema.keys() - old.kinds.keys()
+    return update(old, labelled(rows, ignored, old.classes.positive_values[0], seed, folds), folds, seed)
+
+
+@job
+def outage_score(
+    model: ModelSource,
+    table: Source,
+    *,
+    affected: Source | None = None,
+    top: int | None = None,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> OutageScores:
+    """Rank customers for calling, each with their main reasons.
+
+    `affected` lists the feeders or customers of an outage. Customers on life support come first; `top` never cuts them.
+    """
+    if top is not None and top < 1:
+        raise OptionError(f"--top is {top}, but must be at least 1.")
+    trained = _opened(model)
+    rows = _customer_rows(table, [], {name: trained.kinds[name] for name in trained.columns}, reading)
+    cut_off = None
+    if affected is not None:
+        roles = (_ANY_CUSTOMER, _FEEDER, _LIFE_SUPPORT)
+        listed = read_table(affected, roles, reading, what="affected feeders or customers")
+        cut_off = Affected.of(marked_table(listed), rows)
+    return score(trained, rows, cut_off, top)
+
+
+def _bills(source: Source, reading: ReadOptions) -> TableBatches:
+    from meterlens.api.ledger import bill_batches
+
+    return bill_batches(source, reading)
+
+
+def _opened(model: ModelSource) -> OutageModel:
+    if isinstance(model, OutageTraining):
+        return model.model
+    if isinstance(model, OutageModel):
+        return model
+    if not isinstance(model, str | PathLike):
+        raise OptionError(f"The model is a {type(model).__name__}. Give the result of `outage_train`, or its file.")
+    return load_model(model, KIND, OutageModel.from_file)
+
+
+def _customer_rows(table: Source, label: Sequence[Role], others: Others, reading: ReadOptions) -> TableBatches:
+    roles = _CUSTOMER, *label, _FEEDER, _LIFE_SUPPORT
+    return marked_batches(customer_batches(table, roles, reading, what="customers", others=others))
+
+
+def _listed(names: Sequence[str] | None) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names or ()
+
+
+def _ignored(rows: TableBatches, names: Sequence[str]) -> list[str]:
+    role_of_column = {column: role for role, column in rows.columns.items()}
+    ignored = [role_of_column.get(name, name) for name in names]
+    if unknown := [name for name in ignored if name not in rows.schema]:
+        raise OptionError(f"--ignore names {unknown[0]!r}, but {rows.source} has no such column.")
+    return ignored
