@@ -3,6 +3,7 @@
 import sys
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -113,7 +114,6 @@ def speed(scale):
     rows = replace(rows, batches=type(rows.batches).of(rows.batches.collect()))
     seconds = best_seconds(lambda: cleaned(rows, {}).batches.map(CleaningSummary.of).collect())
     yield Target(f"Cleaning {30 * scale:g} million readings", f"{seconds:.2f} s", "under 1 s", seconds < 1)
-    del rows
     small, large = (run_meterlens("clean", readings_file(count * scale, ".parquet")) for count in (10e6, 100e6))
     growth = large.seconds / small.seconds
     yield Target(f"`clean`, {10 * scale:g} million readings", f"{small.seconds:.1f} s, {small.peak_gib:.2f} GiB")
@@ -140,13 +140,13 @@ def _write_nem12(path, meters, minutes, days=91):
 def nem12(scale):
     """NEM12 beside nemreader.
 
-    Made-up files of 5 million values with import and export streams. Each side runs in a process of its own, and is
+    Made-up files of 10 million values with import and export streams. Each side runs in a process of its own, and is
     timed from the open file to rows grouped by meter, without its imports: `NEMFile.nem_data()`, the quickest way in
     nemreader, against meterlens's reader. The whole `clean` command is shown as well.
     """
     for minutes in (30, 5):
-        meters = max(1, round(5e6 * scale / (2 * 91 * 1440 / minutes)))
-        path = scratch_file(f"nem12-{meters}x{minutes}min.csv", lambda path: _write_nem12(path, meters, minutes))  # noqa: B023
+        meters = max(1, round(10e6 * scale / (2 * 91 * 1440 / minutes)))
+        path = scratch_file(f"nem12-{meters}x{minutes}min.csv", partial(_write_nem12, meters=meters, minutes=minutes))
         script = ROOT / "benchmarks" / "peers" / "nem12_readers.py"
         ours, theirs = (run_process(sys.executable, script, reader, path) for reader in ("meterlens", "nemreader"))
         (our_s, our_kwh), (their_s, their_kwh) = (map(float, cost.output.split()) for cost in (ours, theirs))
@@ -157,5 +157,5 @@ def nem12(scale):
         whole = run_meterlens("clean", path)
         yield Target(
             f"`clean` on the {minutes}-minute file, beside nemreader only reading it",
-            f"{whole.seconds:.1f} s, {whole.peak_gib:.2f} GiB, against {theirs.seconds:.1f} s, {theirs.peak_gib:.2f} GiB",
+            ", against ".join(f"{cost.seconds:.1f} s and {cost.peak_gib:.2f} GiB" for cost in (whole, theirs)),
         )

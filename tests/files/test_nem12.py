@@ -32,6 +32,7 @@ def written(folder, *records, name="meter.csv"):
 @pytest.mark.parametrize("values_per_piece", [100, 500_000])
 def test_every_reading_agrees_with_nemreader(tmp_path, monkeypatch, values_per_piece):
     monkeypatch.setattr(nem12, "_VALUES_PER_PIECE", values_per_piece)
+    monkeypatch.setattr(nem12, "_BLOCK_BYTES", values_per_piece + 1)
     draws, records = np.random.default_rng(0), []
     for nmi, minutes in (("B000000002", 5), ("0000000001", 30), ("A000000003", 15)):
         for suffix in ("B1", "E1"):
@@ -73,6 +74,11 @@ def test_the_later_update_wins_even_from_another_file_at_another_interval(tmp_pa
 def test_null_intervals_are_missing_rather_than_zero(tmp_path):
     records = [stream(), day(values=[0.5, 0.25] * 20 + [0] * 8, quality="V"), "400,1,40,A,,", "400,41,48,N,,"]
     assert Cleaned(written(tmp_path, *records, day("20250603", [0] * 48, "N"))).readings.height == 40
+
+
+def test_blank_values_are_missing(tmp_path):
+    values = [0.5, 0.25] * 20 + ["", " "] * 4
+    assert Cleaned(written(tmp_path, stream(), day(values=values), day("20250603"))).found == {"gap": 8}
 
 
 def test_market_time_has_no_clock_change_but_a_zone_moves_it_to_the_wall_clock(tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import count
 from typing import BinaryIO
 from zoneinfo import ZoneInfo
 
@@ -31,6 +32,7 @@ from meterlens.problems import Finding, InputError
 
 _VALUES_PER_PIECE = 500_000
 _MARKET_OFFSET_S = 10 * 3600
+_BLOCK_BYTES = 2**20
 _LINES_SHOWN = 10
 _OPENING = re.compile(rb'[\s,]*"?(100"?,\s*"?NEM1[23]|200"?,[^\n]*\n[\s,]*"?300"?,"?\d{8}"?,)', re.IGNORECASE)
 
@@ -63,12 +65,8 @@ class _Reader:
         self.skipped: list[int] = []
         self.days_read = 0
 
-    def read(self, number: int, line: bytes) -> None:
-        kind = line[:4]
-        if kind == b"300,":
-            self._read_day(number, line)
-            return
-        kind = line.partition(b",")[0].strip()
+    def read_other(self, number: int, line: bytes) -> None:
+        kind = line.partition(b",")[0].removeprefix(codecs.BOM_UTF8).strip()
         self.kinds_seen.add(kind[:3])
         if kind == b"200":
             self.stream, self.takes_events = parse_stream(line), False
@@ -80,12 +78,14 @@ class _Reader:
             self.days.events.append((len(self.days.values) - 1, *parse_event(line, self.stream.minutes)))
         elif kind == b"250" or (kind == b"100" and b"NEM13" in line.upper()):
             raise RecordError("this is NEM13, which holds register reads months apart rather than intervals")
+        elif kind == b"300" and b"," in line:  # with spaces around it
+            self.read_day(number, line)
         elif kind == b"900":
             self.stream = None
         elif kind not in (b"100", b"400", b"500") and line.strip(b", \t"):
             self.skipped.append(number)
 
-    def _read_day(self, number: int, line: bytes) -> None:
+    def read_day(self, number: int, line: bytes) -> None:
         stream, days = self.stream, self.days
         if stream is None:
             raise RecordError("no 200 record says which meter this 300 record belongs to")
@@ -152,19 +152,20 @@ class _Reader:
 
 def read_nem12(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Piece]:
     reader = _Reader(name, options.get("timezone"))
-    for number, line in enumerate(iter(partial(stream.readline, LONGEST_LINE_BYTES + 1), b""), 1):
-        if len(line) > LONGEST_LINE_BYTES:
-            raise line_too_long(name)
-        record = line.removeprefix(codecs.BOM_UTF8).strip()
-        if reader.days.size >= _VALUES_PER_PIECE and record.startswith(b"300,"):
-            yield reader.piece()
-        cut_off = not line.endswith(b"\n") and reader.days_read > 0
-        try:
-            reader.read(number, _unquoted(record) if b'"' in record else record)
-        except RecordError as error:
-            if not cut_off:
-                raise InputError(f"{name}, line {number}: {error}. Ask the sender for a valid NEM12 file.") from None
-            reader.skipped.append(number)
+    numbers = count(1)
+    for lines, is_unfinished in _line_blocks(stream, name):
+        for line, number in zip(lines, numbers, strict=False):
+            try:
+                if not line.startswith(b"300,"):
+                    reader.read_other(number, line)
+                    continue
+                if reader.days.size >= _VALUES_PER_PIECE:
+                    yield reader.piece()
+                reader.read_day(number, line)
+            except RecordError as error:
+                if not (is_unfinished and reader.days.values):
+                    raise InputError(f"{name}, line {number}: {error}. Ask the sender for a valid file.") from None
+                reader.skipped.append(number)
     if not reader.days.values:
         raise InputError(f"{name}: expected NEM12 300 records of active energy (such as E1 in kWh), but found none.")
     piece = reader.piece()
@@ -174,6 +175,23 @@ def read_nem12(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Pi
     yield replace(piece, inferred=inferred, findings=reader.findings())
 
 
+def _line_blocks(stream: BinaryIO, name: str) -> Iterator[tuple[list[bytes], bool]]:
+    """Lines without their quotes, and whether they are a last line that has no end and so may have been cut off."""
+    rest = b""
+    while True:
+        block = stream.read(_BLOCK_BYTES)
+        text = rest + block
+        # A return at the very end may be half of a line break.
+        whole = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1 if block else len(text)
+        text, rest = text[:whole], text[whole:]
+        if len(rest) > LONGEST_LINE_BYTES:
+            raise line_too_long(name)
+        lines = text.splitlines()
+        yield [*map(_unquoted, lines)] if b'"' in text else lines, not block
+        if not block:
+            return
+
+
 def _unquoted(record: bytes) -> bytes:
     """A comma between quotes can only be in a description, which is not used."""
     return b"".join(part.replace(b",", b" ") if at % 2 else part for at, part in enumerate(record.split(b'"')))
@@ -181,11 +199,12 @@ def _unquoted(record: bytes) -> bytes:
 
 def _numbers(values: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
     """The values, with NaN for a blank, and the positions of those that are neither blank nor a number."""
-    texts = pl.Series(b"\n".join(values).decode("ascii", errors="replace").split("\n")).str.split(",").explode()
-    numbers = texts.cast(pl.Float64, strict=False)
+    column = b",".join([b"value", *values, b"0"]).replace(b",", b"\n")  # the 0 keeps a last blank from being dropped
+    read = partial(pl.read_csv, column, quote_char=None, encoding="utf8-lossy", ignore_errors=True)
+    numbers = read(schema_overrides={"value": pl.Float64})["value"][:-1]
     if not numbers.has_nulls():
         return numbers.to_numpy(), np.arange(0)
-    texts = texts.str.strip_chars()
+    texts = read(infer_schema=False)["value"][:-1].str.strip_chars()
     numbers = texts.cast(pl.Float64, strict=False)
     return numbers.to_numpy(), (numbers.is_null() & (texts != "")).arg_true().to_numpy()
 

@@ -18,12 +18,10 @@ def known_minutes(curves: DayCurves) -> NDArray[np.int64]:
 
 
 def missing_slots(curves: DayCurves) -> NDArray[np.int64]:
-    """Per meter: the slots with no value between its first reading and its last, days without a row included."""
+    """Per meter: the slots with no value from the start of its record to the end, days without a row included."""
     unknown, slots = _unknown_slots(curves), curves.slots_per_day
-    rows = np.flatnonzero(unknown < slots)
-    bounds = np.searchsorted(rows, curves.first_row)
-    has_any = np.diff(bounds) > 0
-    first, last = rows[bounds[:-1][has_any]], rows[bounds[1:][has_any] - 1]
+    has_any = curves.sum_by_meter(unknown < slots) > 0
+    first, last = curves.first_row[:-1][has_any], curves.first_row[1:][has_any] - 1
     before = (curves.quality[first] != Quality.MISSING).argmax(axis=1)
     after = (curves.quality[last, ::-1] != Quality.MISSING).argmax(axis=1)
     missing = np.zeros(len(curves.meter_ids), np.int64)

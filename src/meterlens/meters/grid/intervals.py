@@ -123,7 +123,7 @@ def _whole_days(intervals: Readings) -> Readings:
 
 
 def _blank_ends_s(series: SeriesList, intervals: Readings, chosen: Flags) -> Integers:
-    """Only those within an hour of a value: a longer blank is padding, such as the rest of a row-per-day table's day."""
+    """Only those within an hour of a value: a longer blank is padding, such as the rest of the last day."""
     bounds = intervals.bounds(len(series))
     chosen = chosen & (np.diff(bounds) > 0)
     ends = np.concatenate([bounds[:-1][chosen], bounds[1:][chosen] - 1])

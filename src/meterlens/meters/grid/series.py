@@ -69,7 +69,13 @@ class Readings:
         return Runs.of(self.at_s)
 
     def take(self, chosen: Integers | Flags) -> "Readings":
-        return Readings(*(getattr(self, column.name)[chosen] for column in fields(self)))
+        at_s = self.at_s[chosen]
+
+        def taken(column: NDArray[Any]) -> NDArray[Any]:
+            # Most files leave most columns at zero, and new zeros cost nothing.
+            return column[chosen] if len(at_s) < 1000 or column.any() else np.zeros(len(at_s), column.dtype)
+
+        return Readings(at_s, *(taken(getattr(self, column.name)) for column in fields(self)[1:]))
 
     def in_order(self) -> "Readings":
         in_order = (self.at_s[1:] >= self.at_s[:-1]).all()

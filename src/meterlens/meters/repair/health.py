@@ -30,7 +30,7 @@ def health_findings(curves: DayCurves, survey: Survey) -> list[Finding]:
     for name, applies in verdicts.items():
         findings += [Finding(curves.meter_ids[meter], f"meters.{name}") for meter in np.flatnonzero(applies & ~judged)]
         judged |= applies
-    missing = missing_slots(curves) * (known > 0)
+    missing = missing_slots(curves)
     findings += [Finding(curves.meter_ids[one], "meters.gap", int(missing[one])) for one in np.flatnonzero(missing)]
     return findings + _runaways(curves, survey)
 

@@ -35,7 +35,7 @@ def build(result: Cleaning, say: Say) -> Page:
             Headline(number(meters), say("clean.headline.meters", count=meters)),
             Headline(energy(summary.kwh("kept")), say("clean.headline.kept")),
             Headline(covered, say("clean.headline.covered")),
-            Headline(number(summary.readings_changed), say("clean.headline.changed")),
+            Headline(number(summary.readings_changed), say("clean.headline.changed", count=summary.readings_changed)),
         ],
         cautions=cleaning_cautions(summary, say),
         sections=[
@@ -51,10 +51,10 @@ def build(result: Cleaning, say: Say) -> Page:
 def _coverage(known: Completeness, meters: int, say: Say) -> list[Block]:
     if not known.meter_ids:
         return [Text(say("clean.coverage.complete"))]
-    share = Axis(say("clean.coverage.share"), "percent", limits=(0, 1.02))
+    share = Axis(say("clean.coverage.missing"), "percent", from_zero=True)
     period = say("clean.coverage.period", count=known.days_per_period)
-    line = Series("", known.period_start, known.by_period, style="area" if len(known.by_period) > 1 else "bars")
-    by_day = chart(say("clean.coverage.by_day"), [line], Axis(), share, caption=period, height_px=260)
+    bars = Series("", known.period_start, 1 - known.by_period, style="bars")
+    by_day = chart(say("clean.coverage.by_day"), [bars], Axis(), share, caption=period, height_px=260)
     if meters == 1:
         return [by_day]
     by_meter = heatmap(
