@@ -7,10 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from meterlens.analyses.result import Result, Table
+from meterlens.analyses.result import Result, Run, Table
 from meterlens.files.batches import BatchedTable
 from meterlens.simulator import population
+from meterlens.simulator.billing import bills
 from meterlens.simulator.load import grid_load
+from meterlens.simulator.outages import outage_records
 from meterlens.simulator.readings import READINGS_SCHEMA, simulated_readings
 from meterlens.simulator.weather import DAYS_AHEAD, weather
 
@@ -31,13 +33,16 @@ class Simulation(Result):
     faults: pl.DataFrame
     load: pl.DataFrame
     weather: pl.DataFrame
+    bills: pl.DataFrame
+    outages: pl.DataFrame
+    contacts: pl.DataFrame
 
     @property
     def readings(self) -> pl.LazyFrame:
         return self.batched_readings.lazy()
 
     def tables(self) -> Mapping[str, Table]:
-        names = ("customers", "truth", "faults", "load", "weather")
+        names = ("customers", "load", "weather", "bills", "outages", "contacts", "truth", "faults")
         return {"readings": self.batched_readings} | {name: getattr(self, name) for name in names}
 
     def figures(self) -> Mapping[str, Any]:
@@ -62,14 +67,19 @@ def simulate_utility(customer_count: int, days: int, interval_minutes: int, seed
     blocks = simulated_readings(everyone, days, interval_minutes, seed)
     digests = blocks.map(lambda block: (block.faults, block.readings.height)).collect("Simulating")
     history_days = max(days, _LOAD_HISTORY_DAYS)
+    records = outage_records(everyone, seed)
     return Simulation(
+        run=Run(simulated=True),
         days=days,
         interval_minutes=interval_minutes,
         readings_count=sum(count for _, count in digests),
         batched_readings=BatchedTable(blocks.map(attrgetter("readings")), READINGS_SCHEMA),
         customers=everyone.drop(_TRUTH),
-        truth=everyone.select("customer_id", *_TRUTH),
+        truth=everyone.select("customer_id", *_TRUTH).join(records.truth, on="customer_id", maintain_order="left"),
         faults=pl.concat(faults for faults, _ in digests),
         load=grid_load(history_days, seed),
         weather=weather(history_days, seed, DAYS_AHEAD).table(),
+        bills=bills(everyone, seed=seed),
+        outages=records.outages,
+        contacts=records.contacts,
     )

@@ -9,7 +9,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from meterlens.analyses.result import Result, Run
+from meterlens.analyses.result import Result
 from meterlens.files.options import ReadOptions
 from meterlens.problems import OptionError
 from meterlens.runtime.threads import thread_limit
@@ -38,7 +38,8 @@ def job(function: Callable[Options, Outcome]) -> Callable[Options, Outcome]:
             result = function(*args, **kwargs)
         given = {name: value for name, value in (options | reading).items() if value is not None}
         settings = {name.rstrip("_"): _recorded(value) for name, value in given.items()}
-        return replace(result, run=Run(settings, tuple(_existing_paths(list(given.values())))))
+        inputs = (*result.run.inputs, *_existing_paths(list(given.values())))
+        return replace(result, run=replace(result.run, settings=settings, inputs=inputs))
 
     return run
 

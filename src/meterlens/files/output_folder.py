@@ -58,13 +58,18 @@ def _checksum(path: Path) -> str:
     return f"{running:08x}"
 
 
-def _listed_files(folder: Path) -> dict[str, str] | None:
-    """The checksums in the folder's summary, or None where meterlens wrote no summary there."""
+def read_summary(folder: Path) -> dict[str, Any] | None:
+    """The summary that meterlens wrote in this folder, if there is one."""
     try:
         summary = json.loads((folder / SUMMARY).read_text(encoding="utf-8"))
-        return dict(summary["files"]) if "version" in summary and "command" in summary else None
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
+    is_ours = isinstance(summary, dict) and {"command", "version"} <= summary.keys()
+    return summary if is_ours and isinstance(summary.get("files"), dict) else None
+
+
+def _listed_files(folder: Path) -> dict[str, str] | None:
+    return summary["files"] if (summary := read_summary(folder)) else None
 
 
 def _outgoing(folder: Path, incoming: Mapping[str, str], inputs: Collection[Path]) -> list[Path]:

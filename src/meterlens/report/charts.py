@@ -179,11 +179,11 @@ def _axis(axis: Axis, values: list[Any]) -> dict[str, Any]:
         ]
         stops = [{"dtickrange": steps, "value": text} for steps, text in formats]
         return drawn | {"type": "date", "tickformatstops": stops, "hoverformat": "%Y-%m-%d %H:%M"}
-    hours = list(range(0, 25, 6))
+    hours, distinct = list(range(0, 25, 6)), sorted(set(values) - {None})
     kinds: dict[str, dict[str, Any]] = {
         "percent": {"tickformat": ",.1~%"},
         "log": {"type": "log"},
-        "whole": {"tickformat": "d", "tickvals": sorted(set(values)) if len(set(values)) <= 12 else None},
+        "whole": {"tickformat": "d", "tickvals": distinct if len(distinct) <= 12 else None},
         "hours": {"tickvals": hours, "ticktext": [f"{hour:02}:00" for hour in hours], "range": [0, 24]},
     }
     drawn |= kinds.get(axis.kind, {})
