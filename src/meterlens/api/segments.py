@@ -6,8 +6,9 @@ from typing import Literal, Unpack
 from meterlens.analyses.segments.assignment import assign_meters
 from meterlens.analyses.segments.methods import METHODS
 from meterlens.analyses.segments.model import UNITS, ModelSource, open_model
+from meterlens.analyses.segments.recipe import Recipe
 from meterlens.analyses.segments.result import Assignment, Segmentation
-from meterlens.analyses.segments.segmentation import Recipe, segment_meters
+from meterlens.analyses.segments.segmentation import segment_meters
 from meterlens.api.job import job
 from meterlens.api.segment_options import Day, Numbers, day_choice, feature_space, segment_counts
 from meterlens.api.sources import meter_data

@@ -1,5 +1,6 @@
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -36,6 +37,18 @@ def test_k_follows_a_group_that_appears_or_vanishes(fitted):
     assert (grown.k, grown.changes.new, grown.changes.gone, grown.changes.moved) == (4, (4,), (), 0)
     shrunk = ml.segment(readings({"evening": 12, "office": 6, "morning": 8}, **LATER), previous=grown)
     assert (shrunk.k, shrunk.changes.gone) == (3, (2,))
+
+
+def test_chance_is_the_share_that_moves_between_odd_and_even_weeks(town, fitted):
+    by_week = np.repeat([SHAPES["evening"], SHAPES["night"]] * 2, 7, axis=0)
+    result = ml.segment(pl.concat([town, meter("shifts", by_week)]), k=3, previous=fitted)
+    assert result.changes.chance_share == pytest.approx(1 / 28)
+
+
+def test_a_new_segment_does_not_take_an_earlier_name(town, fitted):
+    late = pl.concat(meter(f"late-{n}", np.roll(SHAPES["evening"], 2)) for n in range(6))
+    result = ml.segment(pl.concat([town.filter(~pl.col("meter_id").str.starts_with("e")), late]), previous=fitted)
+    assert by_kind(result.segments, "name")["late"] == ["evening peak from 20:00"]
 
 
 def test_settings_carry_over_and_the_same_readings_move_nobody(town):

@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import entropy
 
 import meterlens as ml
+from meterlens.analyses.segments import tables
 from tests.analyses.segments.planted import SHAPES, meter, readings, row_of
 
 
@@ -35,6 +36,14 @@ def test_each_meter_gets_its_mix_and_entropy(days):
     assert office["entropy"] == pytest.approx(entropy([5, 2], base=2), abs=1e-4)
     assert [row_of(days.mixes, name)["entropy"] for name in ("fickle", "night-00", "zero")] == [1, 0, None]
     assert row_of(days.mixes, "zero")["reason"]
+
+
+def test_days_come_in_order_of_meter_whatever_the_intervals(monkeypatch):
+    monkeypatch.setattr(tables, "_ROWS_PER_FRAME", 20)
+    kinds = ("evening", "night")
+    mixed = pl.concat(meter(f"m{n}", SHAPES[kinds[n // 4]], days=7, minutes=(15, 30, 60)[n % 3]) for n in range(8))
+    table = ml.segment(mixed, by="day", k=2).segments
+    assert table["meter_id"].to_list() == [f"m{n}" for n in range(8) for _ in range(7)]
 
 
 def test_every_day_is_written_with_a_segment_or_a_reason(days, tmp_path):

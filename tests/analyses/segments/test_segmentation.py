@@ -12,7 +12,8 @@ from polars.testing import assert_frame_equal
 
 import meterlens as ml
 from meterlens.analyses.segments import survey
-from meterlens.analyses.segments.segmentation import Recipe, segment_meters
+from meterlens.analyses.segments.recipe import Recipe
+from meterlens.analyses.segments.segmentation import segment_meters
 from meterlens.api.sources import meter_data
 from meterlens.files.batches import LocalBatches
 from meterlens.problems import InputError
@@ -190,6 +191,14 @@ def test_the_command_writes_its_contract_without_heavy_imports(town, tmp_path):
     columns = pl.read_csv(tmp_path / "out" / "segments.csv").columns
     assert columns[:7] == ["meter_id", "segment", "name", "membership", "kwh_per_day", "peak_kw", "size"]
     assert json.loads((tmp_path / "out" / "summary.json").read_text("utf-8"))["k"] == 3
+
+
+def test_three_noisy_weeks_keep_the_earlier_segments(shared_data):
+    swiss = shared_data / "meters" / "swiss.parquet"
+    first = ml.segment(swiss, to="2018-11-25")
+    second = ml.segment(swiss, from_="2018-11-26", previous=first)
+    assert second.k == first.k
+    assert second.changes.moved_share < second.changes.chance_share
 
 
 def test_real_homes_give_repeatable_segments_and_name_the_runaway_meter(shared_data):

@@ -16,13 +16,12 @@ from meterlens.analyses.segments.placing import Placed, Placing, Tally
 from meterlens.analyses.segments.portraits import overview_table, profiles_table, switches
 from meterlens.analyses.segments.result import Assignment, SystemPeak
 from meterlens.analyses.segments.survey import Survey, surveyed
-from meterlens.analyses.segments.tables import DAY_SCHEMA, Tabler, row_findings
+from meterlens.analyses.segments.tables import DAY_SCHEMA, Tabler, in_id_order, row_findings
 from meterlens.files.batches import BatchedTable, Batches
 from meterlens.files.table import Table
 from meterlens.meters.curves import MeterData
 from meterlens.meters.hourly import DayChoice
 from meterlens.meters.profiles import Profiles
-from meterlens.problems import Finding
 
 
 @dataclass(frozen=True)
@@ -73,29 +72,34 @@ def described(model: SegmentModel, placement: Placement, customers: Table | None
     findings = chain(
         survey.cleaning.findings,
         *batches.map(row_findings).collect(),
-        (
-            Finding(meter, "segments.large_in_peak", detail=f"{share:.1%}")
-            for meter, *_, share in peak.large_meters.rows()
-        ),
+        peak.findings(),
         attributes.findings if attributes else (),
     )
-    chance_moves, weekend_moves = sampled.select(pl.mean("switches", "weekend_switches")).row(0)
+    half_moves, weekend_moves = sampled.select(pl.mean("switches", "weekend_switches")).row(0)
     return Assignment(
         model=model,
-        rows=BatchedTable(batches.map(tabler.segments), DAY_SCHEMA) if model.by == "day" else meters,
+        rows=_day_table(placement, tabler) if model.by == "day" else meters,
         meters=meters,
         overview=overview_table(model, counts, _peak_shares(peak, model.names), sampled),
         profiles=profiles_table(model, sample, segments),
         counts=counts.drop("cluster").sort(pl.all()),
         peak=peak,
+        choice=survey.choice,
         first_day=survey.first_day,
         last_day=survey.last_day,
-        chance_moves=chance_moves,
+        half_moves=half_moves,
         weekend_moves=weekend_moves,
         cleaning=survey.cleaning,
         findings=findings_table(findings),
         attributes=attributes,
     )
+
+
+def _day_table(placement: Placement, tabler: Tabler) -> BatchedTable:
+    frames, cleaning = placement.batches.map(tabler.segments), placement.survey.cleaning
+    if cleaning.meters["interval_minutes"].n_unique() > 1:  # each interval's meters come in batches of their own
+        frames = in_id_order(frames, cleaning.meters["meter_id"], cleaning.days.height)
+    return BatchedTable(frames, DAY_SCHEMA)
 
 
 def _system_peak(placement: Placement, tabler: Tabler) -> SystemPeak:

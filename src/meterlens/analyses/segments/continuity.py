@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from meterlens.analyses.segments.model import SegmentModel
-from meterlens.analyses.segments.naming import Name
-from meterlens.analyses.segments.trials import REPEATABLE, Trial, best_trial
+from meterlens.analyses.segments.naming import Name, Traits, distinct_names, free_name
+from meterlens.analyses.segments.trials import closest_pairs
 from meterlens.learn.clustering.arrays import Labels
 from meterlens.learn.clustering.distances import squared_distances
 from meterlens.learn.clustering.measures import centre_gaps, cluster_means
@@ -16,18 +16,18 @@ from meterlens.meters.profiles import Profiles
 
 _DRIFT_OF_GAP = 0.7  # how far a segment's centre may drift, over its distance to the nearest other
 _DRIFT_OF_REACH = 2  # and over the distance at which its members were found
-_AGREEMENT_NOISE = 0.15
+_DWINDLED = 0.1  # of a segment's earlier share
 
 
-def lasting_trial(trials: Sequence[Trial], previous: SegmentModel) -> Trial:
-    """Keep the earlier k, unless it has stopped repeating or a larger one is plainly better separated."""
-    best = best_trial(trials)
-    same = next((trial for trial in trials if trial.k == len(previous.names) and trial.distinct), None)
-    if same is None or (best.k > same.k and best.silhouette > same.silhouette):
-        return best
-    if same.agreement < min(REPEATABLE, previous.agreement or 0) - _AGREEMENT_NOISE:
-        return best
-    return best if best.sound and not same.sound and best.silhouette > same.silhouette + 0.1 else same
+def still_populated(previous: SegmentModel, sample: Profiles) -> int:
+    """How many of the earlier segments the new rows still resemble."""
+    placer = previous.placer
+    rows = placer.space.rows(sample.kw)
+    segments = previous.numbered(placer.partition.labels(rows))[~placer.unlike_any(rows)]
+    if not len(segments):
+        return 0
+    earlier = previous.roster.segments
+    return sum((segments == number).mean() > _DWINDLED * (earlier == number).mean() for number in previous.numbers)
 
 
 def persisting(previous: SegmentModel, sample: Profiles, labels: Labels, k: int) -> dict[int, int]:
@@ -37,24 +37,19 @@ def persisting(previous: SegmentModel, sample: Profiles, labels: Labels, k: int)
     distances = np.sqrt(squared_distances(centres, placer.centres))
     nearest_other = np.sqrt(centre_gaps(placer.centres).min(axis=1))
     distances[distances > np.minimum(_DRIFT_OF_GAP * nearest_other, _DRIFT_OF_REACH * placer.reach)] = np.inf
-    numbers = {}
-    while np.isfinite(distances.min()):
-        new, old = divmod(int(distances.argmin()), distances.shape[1])
-        numbers[new] = list(previous.names)[old]
-        distances[new, :] = distances[:, old] = np.inf
-    return numbers
+    return {new: list(previous.names)[old] for new, old in closest_pairs(distances).items()}
 
 
 def numbered_names(
-    names: Sequence[Name], members: Sequence[int], kept: dict[int, int], previous: SegmentModel | None
+    traits: Sequence[Traits], members: Sequence[int], kept: dict[int, int], previous: SegmentModel | None
 ) -> dict[int, Name]:
     """Numbers and names in the order of the clusters. Those that are not kept are numbered by size."""
-    earlier = previous.names if previous else {}
+    names, earlier = distinct_names(traits), previous.names if previous else {}
     given = {cluster: (number, earlier[number]) for cluster, number in kept.items()}
     fresh = sorted(set(range(len(names))) - set(kept), key=lambda cluster: (-members[cluster], names[cluster].said()))
     for number, cluster in enumerate(fresh, start=previous.last_number + 1 if previous else 1):
-        name = names[cluster]
-        given[cluster] = number, name.marked("variant", number) if name in earlier.values() else name
+        taken = {*earlier.values(), *(name for _, name in given.values())}
+        given[cluster] = number, free_name(names[cluster], traits[cluster], taken, number)
     return dict(given[cluster] for cluster in range(len(names)))
 
 
@@ -66,10 +61,13 @@ class Changes:
     gone: tuple[int, ...]
     compared: int  # meters placed both times
     moved: int
+    chance_share: float | None  # the share that moves between fits on odd and on even weeks
     absent: int  # placed then, but not in the new readings
 
     @classmethod
-    def of(cls, previous: SegmentModel, model: SegmentModel, meters: pl.DataFrame) -> "Changes":
+    def of(
+        cls, previous: SegmentModel, model: SegmentModel, meters: pl.DataFrame, chance_share: float | None
+    ) -> "Changes":
         """`meters` has both segments of each meter."""
         pair = ("previous_segment", "segment")
         both = meters.drop_nulls(pair)
@@ -80,6 +78,7 @@ class Changes:
             gone=tuple(number for number in previous.numbers if number not in model.names),
             compared=both.height,
             moved=int((both["previous_segment"] != both["segment"]).sum()),
+            chance_share=chance_share,
             absent=len(previous.roster.digests) - meters["previous_segment"].count(),
         )
 

@@ -1,7 +1,7 @@
 """Plain, distinct names for segments, from the shape of their day."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -158,11 +158,19 @@ def distinct_names(segments: Sequence[Traits]) -> list[Name]:
     while namesakes := _first_namesakes(names):
         name, group = names[namesakes[0]], [segments[position] for position in namesakes]
         candidates = [marks for marker in _markers(name) if _tell_apart(marks := marker(group), name)]
-        numbered: Sequence[Mark] = [("variant", position + 1) for position in namesakes]
+        variants = sum(other == name.marked("variant", other.marks[-1][1]) for other in names if other.marks)
+        numbered: Sequence[Mark] = [("variant", variants + place + 1) for place in range(len(group))]
         marks = max(candidates, key=lambda marks: len(set(marks)), default=numbered)
         for position, mark in zip(namesakes, marks, strict=True):
             names[position] = name.marked(*mark) if mark else name
     return names
+
+
+def free_name(name: Name, traits: Traits, taken: Collection[Name], number: int) -> Name:
+    """The name as it is, or if another segment has it, with more said about this one."""
+    marks = (mark for marker in _markers(name) for mark in marker([traits]) if mark and mark not in name.marks)
+    candidates = [name, *(name.marked(*mark) for mark in marks)]
+    return next((free for free in candidates if free not in taken), name.marked("variant", number))
 
 
 def _tell_apart(marks: Sequence[Mark], name: Name) -> bool:

@@ -40,7 +40,7 @@ def highest_hour(loads: pl.DataFrame) -> PeakHour:
     total = loads.group_by("date").sum().sort("date")
     milliwatts = total.drop("date").to_numpy()
     day, hour = divmod(int(milliwatts.argmax()), HOURS)
-    return PeakHour(total["date"][day], hour, milliwatts[day, hour] / MILLIWATTS_PER_KW)
+    return PeakHour(total["date"][day], hour, max(milliwatts[day, hour], 1) / MILLIWATTS_PER_KW)
 
 
 @dataclass(frozen=True)

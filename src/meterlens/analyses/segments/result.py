@@ -15,7 +15,9 @@ from meterlens.analyses.segments.peak import PeakHour
 from meterlens.files.batches import BatchedTable
 from meterlens.files.model_file import FILE_NAME, ModelFile
 from meterlens.learn.clustering.arrays import Floats
+from meterlens.meters.hourly import DayChoice
 from meterlens.meters.summary import CleaningSummary
+from meterlens.problems import Finding
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class SystemPeak:
     day_kw: Mapping[int, Floats]  # the day's 24 hours by segment number, with 0 for the unplaced
     large_meters: pl.DataFrame  # meter_id, segment, kw and share, the largest first
 
+    def findings(self) -> list[Finding]:
+        shares = self.large_meters.select("meter_id", "share").iter_rows()
+        return [Finding(meter, "segments.large_in_peak", detail=f"{share:.1%}") for meter, share in shares]
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Assignment(Result):
@@ -51,9 +57,10 @@ class Assignment(Result):
     profiles: pl.DataFrame
     counts: pl.DataFrame  # placed rows by segment, between, size, the flags, weekday and month
     peak: SystemPeak
+    choice: DayChoice
     first_day: date
     last_day: date
-    chance_moves: float | None  # the share of meters whose odd and even weeks fall in different segments
+    half_moves: float | None  # the share of meters whose odd and even weeks fall in different segments
     weekend_moves: float | None  # the same for their weekdays and weekends
     cleaning: CleaningSummary
     findings: pl.DataFrame
@@ -106,7 +113,7 @@ class Assignment(Result):
             "between": self.count(pl.col("between").is_not_null()),
             "unlike_any": self.count(pl.col("unlike_any")),
             "other_season": self.count(pl.col("other_season")),
-            "moved_by_chance": self.chance_moves,
+            "moved_between_halves": self.half_moves,
             "cleaning": self.cleaning.figures(),
         }
 
@@ -139,6 +146,6 @@ class Segmentation(Assignment):
         if self.search.comparison is not None:
             figures["comparison"] = self.search.comparison
         if self.changes:
-            shown = ("compared", "moved", "moved_share", "absent", "new", "gone", "flows")
+            shown = ("compared", "moved", "moved_share", "chance_share", "absent", "new", "gone", "flows")
             figures["changes"] = {name: getattr(self.changes, name) for name in shown}
         return figures

@@ -25,6 +25,7 @@ MIN_DAYS = 7
 @dataclass(frozen=True)
 class Survey:
     batches: Batches[HourlyDays]
+    choice: DayChoice
     cleaning: CleaningSummary
     whole_days: pl.Series  # of each meter that has any
     first_day: date
@@ -66,7 +67,7 @@ def surveyed(data: MeterData, choice: DayChoice, command: str) -> Survey:
         raise InputError(_no_days_message(cleaning, choice))
     load = pl.concat(part.load for part in parts)
     first_day, last_day = load.select(first=pl.min("date"), last=pl.max("date")).row(0)
-    return Survey(kept.map(_hourly), cleaning, whole_days, first_day, last_day, highest_hour(load))
+    return Survey(kept.map(_hourly), choice, cleaning, whole_days, first_day, last_day, highest_hour(load))
 
 
 def _read(choice: DayChoice, curves: DayCurves) -> tuple[HourlyDays, CleaningSummary]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -9,9 +11,11 @@ import polars as pl
 from meterlens.analyses.segments.naming import Name
 from meterlens.analyses.segments.placer import SIZES
 from meterlens.analyses.segments.placing import Placed
+from meterlens.files.batches import Batches
 from meterlens.messages import english
 from meterlens.problems import Finding
 
+_ROWS_PER_FRAME = 500_000
 DAY_SCHEMA = pl.Schema(
     {
         "meter_id": pl.String,
@@ -89,6 +93,21 @@ class Tabler:
                 reason=pl.when(pl.col("days") == 0).then(_worded(counts["unfit"])),
             )
         )
+
+
+def in_id_order(frames: Batches[pl.DataFrame], meter_ids: pl.Series, days: int) -> Batches[pl.DataFrame]:
+    """Regroup day rows by ranges of the sorted `meter_ids`, for when batches overlap in their ranges."""
+    first_ids = meter_ids.gather_every(max(1, _ROWS_PER_FRAME // days))
+    return frames.regroup(partial(_cut_at, first_ids), len(first_ids), "Sorting").map(_sorted)
+
+
+def _cut_at(first_ids: pl.Series, frame: pl.DataFrame) -> list[pl.DataFrame]:
+    starts = frame["meter_id"].search_sorted(first_ids).to_list()
+    return [frame[start:stop] for start, stop in pairwise([*starts, frame.height])]
+
+
+def _sorted(group: tuple[int, list[pl.DataFrame]]) -> pl.DataFrame:
+    return pl.concat(group[1]).sort("meter_id", "date")
 
 
 def _worded(codes: pl.Series) -> pl.Series:

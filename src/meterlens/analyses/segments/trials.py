@@ -1,4 +1,4 @@
-"""Trying each number of segments, and choosing one by how well its grouping repeats."""
+"""Fitting each number of segments, and measuring how well its grouping repeats."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from meterlens.analyses.segments.likeness import all_distinct
 from meterlens.analyses.segments.methods import Fit, fits
-from meterlens.learn.clustering.arrays import Labels, Rows, sample_positions
+from meterlens.learn.clustering.arrays import Floats, Labels, Rows, sample_positions
 from meterlens.learn.clustering.measures import adjusted_rand, silhouette, xie_beni
 from meterlens.meters.features import FeatureSpace, has_shape
 from meterlens.meters.profiles import Curves, Profiles
@@ -63,6 +63,7 @@ class Trial:
     distinct: bool  # no segment is empty, and no two are alike
     agreement: float  # NaN when the days cannot be halved
     weakest: float  # the Jaccard overlap between the halves of the segment that recurs least
+    moved: float | None  # the share of meters that change segment from one half's grouping to the other's
     silhouette: float
     xie_beni: float
 
@@ -100,28 +101,37 @@ class Trying:
             distinct=smallest > 0 and not fit.merged and all_distinct(self.rows, labels, k, self.meter),
             agreement=adjusted_rand(*groupings) if groupings else np.nan,
             weakest=_weakest_overlap(*groupings) if groupings else np.nan,
+            moved=_moved_share(*groupings) if groupings and self.halves.paired else None,
             silhouette=silhouette(self.rows, labels, self.seed, sample=1000),
             xie_beni=xie_beni(self.rows, labels),
         )
 
 
-def _weakest_overlap(odd: Labels, even: Labels) -> float:
+def _crossed(odd: Labels, even: Labels) -> Floats:
     both = np.zeros((odd.max() + 1, even.max() + 1))
     np.add.at(both, (odd, even), 1)
+    return both
+
+
+def _weakest_overlap(odd: Labels, even: Labels) -> float:
+    both = _crossed(odd, even)
     overlap = both / np.maximum(both.sum(axis=0) + both.sum(axis=1)[:, None] - both, 1)
     return float(min(overlap.max(axis=0).min(), overlap.max(axis=1).min()))
 
 
-def best_trial(trials: Sequence[Trial]) -> Trial:
-    """The largest sound k. Failing that the most repeatable, or with a single day the best separated."""
-    if sound := [trial for trial in trials if trial.sound]:
-        return max(sound, key=lambda trial: trial.k)
+def closest_pairs(costs: Floats) -> dict[int, int]:
+    """Match rows to columns one to one, the cheapest first, and never at an infinite cost."""
+    costs, pairs = costs.copy(), {}
+    while np.isfinite(costs.min()):
+        row, column = divmod(int(costs.argmin()), costs.shape[1])
+        pairs[row] = column
+        costs[row, :] = costs[:, column] = np.inf
+    return pairs
 
-    def merit(trial: Trial) -> tuple[float, ...]:
-        measures = np.nan_to_num([trial.agreement, trial.silhouette], nan=-1)
-        return trial.distinct, min(trial.smallest, 2), *measures
 
-    return max(trials, key=merit)
+def _moved_share(odd: Labels, even: Labels) -> float:
+    both = _crossed(odd, even)
+    return 1 - float(sum(both[pair] for pair in closest_pairs(-both).items())) / len(odd)
 
 
 def trials_table(trials: Sequence[Trial], chosen: Trial) -> pl.DataFrame:

@@ -22,7 +22,7 @@ def build(result: Segmentation, say: Say) -> Page:
     found = words.by_unit(
         "lead.found", counted=words.counted(result.count()), meters=number(result.placed_meters), k=result.k
     )
-    last = moves_sentence(result, result.changes, words) if result.changes else words(f"lead.{_verdict(result)}")
+    last = moves_sentence(result.changes, words) if result.changes else words(f"lead.{_verdict(result)}")
     sections = [
         glance_section(result, words),
         changes_section(result, words),

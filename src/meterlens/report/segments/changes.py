@@ -9,12 +9,12 @@ from meterlens.report.segments.opening import months_in_words
 from meterlens.report.segments.wording import Words
 
 
-def moves_sentence(result: Segmentation, changes: Changes, words: Words) -> str:
+def moves_sentence(changes: Changes, words: Words) -> str:
     if changes.moved_share is None:
         return words("changes.no_overlap")
-    key = "changes.moved" if result.chance_moves is None else "changes.moved_beside_chance"
+    key = "changes.moved" if changes.chance_share is None else "changes.moved_beside_chance"
     return words(
-        key, share=percent(changes.moved_share), compared=number(changes.compared), chance=percent(result.chance_moves)
+        key, share=percent(changes.moved_share), compared=number(changes.compared), chance=percent(changes.chance_share)
     )
 
 
@@ -23,7 +23,7 @@ def changes_section(result: Segmentation, words: Words) -> Section:
     if changes is None:
         return Section("", [])
     previous, say = changes.previous, words.say
-    points = [moves_sentence(result, changes, words)]
+    points = [moves_sentence(changes, words)]
     if changes.new:
         points.append(words("changes.new", segments=say.listed([words.label(segment) for segment in changes.new])))
     if changes.gone:
@@ -42,9 +42,14 @@ def changes_section(result: Segmentation, words: Words) -> Section:
 def _flows(changes: Changes, numbers: tuple[int, ...], words: Words) -> Table:
     meters = {(then, now): count for then, now, count in changes.flows.iter_rows()}
     rows = []
-    for then in (*changes.previous.numbers, None):
-        counts = [meters.get((then, now), 0) for now in (*numbers, None)]
+    thens = [*changes.previous.numbers, *[None] * changes.flows["previous_segment"].has_nulls()]
+    nows = [*numbers, *[None] * changes.flows["segment"].has_nulls()]
+    for then in thens:
+        counts = [meters.get((then, now), 0) for now in nows]
         cells = [Cell(number(count or None), shade=count / max(sum(counts), 1)) for count in counts]
         rows.append([Cell(changes.previous.label(then, words.say), segment_colour(then)), *cells])
-    headers = [words("changes.then"), *(words("changes.now", segment=now) for now in numbers), words.label(None)]
+    headers = [
+        words("changes.then"),
+        *(words("changes.now", segment=now) if now else words.label(None) for now in nows),
+    ]
     return Table(headers, rows, words("changes.flows"), words("changes.flows_caption"))

@@ -22,7 +22,9 @@ def page(
 ) -> Page:
     """`lead` is the sentences that open and close the answer."""
     first, *rest = lead
-    days = words(f"chosen_days.{result.model.days}")
+    days = words(f"chosen_days.{result.choice.days}")
+    if result.choice.months:
+        days = f"{months_in_words(result.choice.months, words)} · {days}"
     subtitle = words(
         "subtitle", meters=number(result.meters.height), first=result.first_day, last=result.last_day, days=days
     )
@@ -67,8 +69,8 @@ def _headlines(result: Assignment, words: Words) -> Iterator[Headline]:
     yield Headline(number(result.k), words.by_unit("headline.segments"))
     yield Headline(number(result.placed_meters), words("headline.placed", meters=number(result.meters.height)))
     yield Headline(power(result.peak.hour.kw), words("headline.peak", when=f"{result.peak.hour.start:%Y-%m-%d %H:%M}"))
-    if result.chance_moves is not None:
-        yield Headline(percent(1 - result.chance_moves), words("headline.stay"))
+    if result.half_moves is not None:
+        yield Headline(percent(1 - result.half_moves), words("headline.stay"))
 
 
 def _cautions(result: Assignment, words: Words) -> Iterator[str]:
@@ -99,4 +101,6 @@ def _cautions(result: Assignment, words: Words) -> Iterator[str]:
 def months_in_words(months: Sequence[int], words: Words) -> str:
     if len(months) == 12:
         return words("all_year")
-    return words.say.listed([words.say(f"common.month.{month}") for month in months])
+    first = next(month for month in months if (month - 2) % 12 + 1 not in months)  # winter starts in December
+    in_order = sorted(months, key=lambda month: (month - first) % 12)
+    return words.say.listed([words.say(f"common.month.{month}") for month in in_order])

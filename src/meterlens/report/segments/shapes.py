@@ -7,6 +7,7 @@ import polars as pl
 
 from meterlens.analyses.segments.naming import NIGHT_HOURS
 from meterlens.analyses.segments.result import Assignment
+from meterlens.learn.clustering.arrays import Floats
 from meterlens.learn.subspace.partition import SubspacePartition
 from meterlens.meters.features import LEVEL_COLUMNS
 from meterlens.meters.hourly import HOURS
@@ -16,6 +17,7 @@ from meterlens.report.page import Card, Chart, Grid, Section, Table, Text
 from meterlens.report.segments.wording import Words
 
 MID_HOURS = np.arange(HOURS) + 0.5
+_HEAVIEST = 4
 
 
 def _profile(result: Assignment, segment: int, day_type: str) -> pl.DataFrame:
@@ -71,7 +73,7 @@ def _card(result: Assignment, row: dict[str, Any], words: Words) -> Card:
             peak=percent(row["peak_share"]),
         ),
         words("cards.timing", hour=int(shares.argmax()), night=percent(shares[NIGHT_HOURS].sum(), 0)),
-        words(f"meaning.{name.parts[-1] if name.parts else name.shape}"),
+        words(f"meaning.{name.parts[0] if name.shape == 'peak' else name.shape}"),
     ]
     if row["solar_share"]:
         sentences.append(words("cards.solar", share=percent(row["solar_share"])))
@@ -114,9 +116,11 @@ def defining_hours_section(result: Assignment, words: Words) -> Section:
         scale=Axis(words("hours.weight"), "percent"),
         height_px=130 + 34 * result.k,
     )
-    rows = [
-        [words.cell(segment), ", ".join(columns[at] for at in sorted(np.argsort(-weights[segment], kind="stable")[:4]))]
-        for segment in model.numbers
-    ]
+    rows = [[words.cell(segment), _heaviest(weights[segment], columns)] for segment in model.numbers]
     table = Table([*words.headers("segment"), words("hours.heaviest")], rows)
     return Section(words("hours.title"), [Text(words("hours.text")), picture, table])
+
+
+def _heaviest(weights: Floats, columns: list[str]) -> str | None:
+    top = sorted(np.argsort(-weights, kind="stable")[:_HEAVIEST])
+    return ", ".join(columns[at] for at in top if weights[at] > 1.1 * weights.mean()) or None

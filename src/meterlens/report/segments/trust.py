@@ -20,13 +20,13 @@ def trust_section(result: Assignment, words: Words, search_points: list[str]) ->
 
 
 def _points(result: Assignment, words: Words) -> Iterator[str]:
-    if result.chance_moves is not None:
+    if result.half_moves is not None:
         least = result.overview.drop_nulls("stay_share").sort("stay_share", "segment").row(0, named=True)
-        stay = words("trust.stay", share=percent(1 - result.chance_moves))
+        stay = words("trust.stay", share=percent(1 - result.half_moves))
         weakest = words("trust.weakest", segment=words.quoted(least["segment"]), share=percent(least["stay_share"]))
         yield words.say("common.sentence_gap").join([stay, weakest] if least["stay_share"] < 0.9 else [stay])
     if result.weekend_moves is not None:
-        differ = result.weekend_moves - (result.chance_moves or 0) > _WEEKENDS_DIFFER
+        differ = result.weekend_moves - (result.half_moves or 0) > _WEEKENDS_DIFFER
         yield words("trust.weekends_differ" if differ else "trust.weekends_alike", share=percent(result.weekend_moves))
     if len(months := result.model.placer.months) < 12:
         yield words("trust.season", months=months_in_words(months, words))
