@@ -98,6 +98,18 @@ def test_a_zip_and_a_spreadsheet_s_padding_and_quotes_change_nothing(tmp_path):
     assert (cleaned.figures["kwh_read"], cleaned.readings["meter_id"][0], cleaned.found) == (36, "0012345678", {})
 
 
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_spreadsheet_s_separators_and_decimal_commas_change_nothing(tmp_path, separator):
+    path = written(tmp_path, stream(), day())
+    path.write_text(path.read_text().replace(",", separator).replace(".", ","))
+    assert Cleaned(path).figures["kwh_read"] == 18
+
+
+def test_a_piece_may_end_just_before_a_stream_that_is_ignored(tmp_path, monkeypatch):
+    monkeypatch.setattr(nem12, "_VALUES_PER_PIECE", 48)
+    assert Cleaned(written(tmp_path, stream(), day(), stream("Q1", "kVArh"), day())).figures["kwh_read"] == 18
+
+
 def test_a_missing_header_and_a_cut_off_last_line_are_findings(tmp_path):
     (tmp_path / "meter.csv").write_text("\n".join(["", stream(), day(), day("20250603")[:60]]))
     cleaned = Cleaned(tmp_path / "meter.csv")
@@ -116,7 +128,8 @@ def test_a_missing_header_and_a_cut_off_last_line_are_findings(tmp_path):
         ([stream(unit="therm"), day()], "line 2: the unit 'therm'"),
         ([day()], "line 2: no 200 record"),
         ([stream(), day(quality="V"), "400,1,49,A,,"], "line 4: a 400 record needs intervals from 1 to 48"),
-        ([stream(), day("20251301"), day(values=["x"] * 48)], "lines 3, 4"),
+        ([stream(), day("20251301"), day(values=["x"] * 48)], "line 3, 4"),
+        ([stream(), day(), "x" + stream(nmi="0099999999"), day()], "line 4: this looks like a 200 record"),
         ([stream("Q1", "kVArh"), day()], "found none"),
         (["250,0012345678,11,1,11,11,SERIAL,E"], "NEM13"),
     ],

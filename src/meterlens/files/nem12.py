@@ -34,7 +34,9 @@ _VALUES_PER_PIECE = 500_000
 _MARKET_OFFSET_S = 10 * 3600
 _BLOCK_BYTES = 2**20
 _LINES_SHOWN = 10
-_OPENING = re.compile(rb'[\s,]*"?(100"?,\s*"?NEM1[23]|200"?,[^\n]*\n[\s,]*"?300"?,"?\d{8}"?,)', re.IGNORECASE)
+_OPENING = re.compile(rb'[\s,;]*"?(?:100"?[,;\t] *"?NEM1[23]|200"?[,;\t][^\n]*\n[\s,;]*"?300"?[,;\t]"?\d{8}\b)', re.I)
+_SEPARATOR = re.compile(rb'[12]00"?([,;\t])')
+_UNIT_FIELD = re.compile(rb",[km]?(wh?|varh),", re.IGNORECASE)
 
 
 def is_nem12(head: bytes) -> bool:
@@ -63,6 +65,7 @@ class _Reader:
         self.units: set[str] = set()
         self.ignored: set[str] = set()
         self.skipped: list[int] = []
+        self.is_cut_off = False
         self.days_read = 0
 
     def read_other(self, number: int, line: bytes) -> None:
@@ -78,31 +81,36 @@ class _Reader:
             self.days.events.append((len(self.days.values) - 1, *parse_event(line, self.stream.minutes)))
         elif kind == b"250" or (kind == b"100" and b"NEM13" in line.upper()):
             raise RecordError("this is NEM13, which holds register reads months apart rather than intervals")
-        elif kind == b"300" and b"," in line:  # with spaces around it
-            self.read_day(number, line)
         elif kind == b"900":
             self.stream = None
         elif kind not in (b"100", b"400", b"500") and line.strip(b", \t"):
+            # Skipping a damaged 200 record would book the days that follow to the meter before it.
+            if _UNIT_FIELD.search(line):
+                raise RecordError("this looks like a 200 record, but does not start with 200")
             self.skipped.append(number)
 
-    def read_day(self, number: int, line: bytes) -> None:
-        stream, days = self.stream, self.days
+    def read_day(self, number: int, line: bytes) -> Piece | None:
+        """Hands back the days before this one when they make a piece."""
+        stream = self.stream
         if stream is None:
             raise RecordError("no 200 record says which meter this 300 record belongs to")
         self.days_read += 1
         self.takes_events = False
         if stream.channel is None:
-            return
+            return None
         day_text, values, quality, revision = split_day(line, stream.minutes)
         if (day := day_number(day_text)) is None:
             self.skipped.append(number)
-            return
+            return None
+        full = self.piece() if self.days.size >= _VALUES_PER_PIECE else None
+        days = self.days
         if not days.streams or days.streams[-1] is not stream:
             days.streams.append(stream)
         days.values.append(values)
         days.facts.append((number, len(days.streams) - 1, day, quality, revision))
         days.size += 1440 // stream.minutes
         self.takes_events = True
+        return full
 
     def piece(self) -> Piece:
         days, self.days = self.days, _Days()
@@ -141,9 +149,9 @@ class _Reader:
         found = [Finding(None, code, detail=self.name) for kind, code in lacking.items() if kind not in self.kinds_seen]
         if self.skipped:
             lines = ", ".join(map(str, sorted(self.skipped)[:_LINES_SHOWN]))
-            if len(self.skipped) > max(1, MOST_UNREADABLE_SHARE * self.days_read):
+            if len(self.skipped) - self.is_cut_off > MOST_UNREADABLE_SHARE * self.days_read:
                 raise InputError(
-                    f"{self.name}: {len(self.skipped):,} lines cannot be read as NEM12 (lines {lines}), "
+                    f"{self.name}: {len(self.skipped):,} of its lines cannot be read as NEM12 (line {lines}), "
                     f"which is over {MOST_UNREADABLE_SHARE:.0%}. Ask the sender for the file again."
                 )
             found.append(Finding(None, "files.unreadable_rows", len(self.skipped), detail=f"{self.name}: line {lines}"))
@@ -156,16 +164,16 @@ def read_nem12(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Pi
     for lines, is_unfinished in _line_blocks(stream, name):
         for line, number in zip(lines, numbers, strict=False):
             try:
-                if not line.startswith(b"300,"):
+                if line.startswith(b"300,"):
+                    if full := reader.read_day(number, line):
+                        yield full
+                else:
                     reader.read_other(number, line)
-                    continue
-                if reader.days.size >= _VALUES_PER_PIECE:
-                    yield reader.piece()
-                reader.read_day(number, line)
             except RecordError as error:
                 if not (is_unfinished and reader.days.values):
                     raise InputError(f"{name}, line {number}: {error}. Ask the sender for a valid file.") from None
                 reader.skipped.append(number)
+            reader.is_cut_off = is_unfinished and reader.skipped[-1:] == [number]
     if not reader.days.values:
         raise InputError(f"{name}: expected NEM12 300 records of active energy (such as E1 in kWh), but found none.")
     piece = reader.piece()
@@ -177,7 +185,7 @@ def read_nem12(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Pi
 
 def _line_blocks(stream: BinaryIO, name: str) -> Iterator[tuple[list[bytes], bool]]:
     """Lines without their quotes, and whether they are a last line that has no end and so may have been cut off."""
-    rest = b""
+    rest, to_commas = b"", None
     while True:
         block = stream.read(_BLOCK_BYTES)
         text = rest + block
@@ -186,7 +194,10 @@ def _line_blocks(stream: BinaryIO, name: str) -> Iterator[tuple[list[bytes], boo
         text, rest = text[:whole], text[whole:]
         if len(rest) > LONGEST_LINE_BYTES:
             raise line_too_long(name)
-        lines = text.splitlines()
+        # A spreadsheet may have saved it with semicolons or tabs, and decimal commas.
+        if to_commas is None and (found := _SEPARATOR.search(text)):
+            to_commas = b"" if found[1] == b"," else bytes.maketrans(b"," + found[1], b".,")
+        lines = (text.translate(to_commas) if to_commas else text).splitlines()
         yield [*map(_unquoted, lines)] if b'"' in text else lines, not block
         if not block:
             return

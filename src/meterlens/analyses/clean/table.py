@@ -1,8 +1,7 @@
 """readings.parquet: a row per reading, each at its own interval, by meter id and time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -56,6 +55,20 @@ class _Rows:
     kwh_exported: NDArray[np.float64]
     quality: NDArray[np.uint8]
 
+    def joined(self, curves: DayCurves) -> "_Rows":
+        """Make one row again of each reading that was spread over several slots."""
+        if curves.continues is None or not len(self.cell):
+            return self
+        first = np.flatnonzero(~curves.continues.ravel()[self.cell] | (np.diff(self.cell, prepend=-2) > 1))
+
+        def sums(kwh: NDArray[np.float64]) -> NDArray[np.float64]:
+            unknown = np.logical_and.reduceat(np.isnan(kwh), first)
+            return np.where(unknown, np.nan, np.add.reduceat(np.nan_to_num(kwh), first).round(9))
+
+        return _Rows(
+            self.cell[first], sums(self.kwh), sums(self.kwh_exported), np.maximum.reduceat(self.quality, first)
+        )
+
 
 def _frame(curves: DayCurves) -> tuple[pl.DataFrame, list[int]]:
     """Also gives where each meter's rows begin."""
@@ -82,29 +95,15 @@ def _first_pass(curves: DayCurves) -> _Rows:
     if curves.blank_ends is not None:  # so that the table spans the same period as the file
         present |= curves.blank_ends.ravel() & (quality == np.uint8(Quality.MISSING))
     cell = np.flatnonzero(present)
-    rows = _Rows(cell, kwh[cell], np.zeros(len(cell)) if exported is None else exported[cell], quality[cell])
-    if curves.continues is None or not len(cell):
-        return rows
-    first = np.flatnonzero(~curves.continues.ravel()[cell] | (np.diff(cell, prepend=-2) > 1))
-    sums = (np.add.reduceat(column, first).round(9) for column in (rows.kwh, rows.kwh_exported))
-    return _Rows(cell[first], next(sums), next(sums), np.maximum.reduceat(rows.quality, first))
+    exported = np.zeros(len(cell)) if exported is None else exported[cell]
+    return _Rows(cell, kwh[cell], exported, quality[cell]).joined(curves)
 
 
 def _with_second_passes(rows: _Rows, curves: DayCurves) -> _Rows:
     again = curves.repeated.take(~np.isnan(curves.repeated.kwh) | (curves.repeated.kwh_exported > 0))
     if not len(again.row):
         return rows
-    cell = again.row * curves.slots_per_day + again.slot
-    continues = np.zeros(len(cell), bool) if curves.continues is None else curves.continues.ravel()[cell]
-    first = np.flatnonzero(~continues | (np.diff(cell, prepend=-2) > 1))
-    places = np.searchsorted(rows.cell, cell[first], "right")
-
-    def merged(column: NDArray[Any], added: NDArray[Any], combine: np.ufunc = np.add) -> NDArray[Any]:
-        return np.insert(column, places, combine.reduceat(added, first))
-
-    return _Rows(
-        merged(rows.cell, cell, np.minimum),
-        merged(rows.kwh, again.kwh),
-        merged(rows.kwh_exported, again.kwh_exported),
-        merged(rows.quality, again.quality, np.maximum),
-    )
+    added = _Rows(again.row * curves.slots_per_day + again.slot, again.kwh, again.kwh_exported, again.quality)
+    added = added.joined(curves)
+    places = np.searchsorted(rows.cell, added.cell, "right")
+    return _Rows(*(np.insert(getattr(rows, one.name), places, getattr(added, one.name)) for one in fields(rows)))
