@@ -1,5 +1,6 @@
 """Names for the arrays that the clustering methods pass around, and the sample that they search on."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,13 @@ Seed = int | np.random.Generator
 def doubles(rows: Rows) -> Floats:
     """The one type and memory layout that kernels take, so that each is compiled once."""
     return np.require(rows, np.float64, "CW")
+
+
+def aligned_zeros(*shape: int) -> Singles:
+    """Zeros that start on a cache line. In NumPy's own arrays every wide vector straddles two."""
+    room = np.zeros(prod(shape) + 16, np.float32)
+    start = -room.ctypes.data % 64 // room.itemsize
+    return room[start : start + prod(shape)].reshape(shape)
 
 
 def sample_positions(count: int, size: int, rng: np.random.Generator) -> Labels:

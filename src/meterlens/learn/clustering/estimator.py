@@ -55,6 +55,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
     def _generator(self) -> np.random.Generator:
         """None draws from the system's entropy, not from NumPy's global state."""
         seed = self.random_state
+        if seed is not None and not isinstance(seed, np.random.RandomState | np.random.Generator):
+            require_count("random_state", seed, 0)
         return np.random.default_rng(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
 
     def _settings(self, kind: type[Settings]) -> Settings:

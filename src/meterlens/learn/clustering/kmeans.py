@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from meterlens.learn.clustering.arrays import Floats, Labels, Rows, Seed, Singles, doubles
+from meterlens.learn.clustering.arrays import Floats, Labels, Rows, Seed, Singles, aligned_zeros, doubles
 from meterlens.learn.clustering.measures import cluster_means
 from meterlens.learn.clustering.tiles import Tiles, keep_nearest, tile_distances
 from meterlens.runtime.kernels import vector_kernel
@@ -52,7 +52,7 @@ def assign(tiles: Tiles, centres: Singles) -> Assignment:
     """Each row's nearest centre."""
     tile_count, _, width = tiles.values.shape
     nearest, labels = np.empty((tile_count, width), np.float32), np.empty((tile_count, width), np.int32)
-    _fill_nearest(tiles.values, centres, np.empty((len(centres), width), np.float32), nearest, labels)
+    _fill_nearest(tiles.values, centres, aligned_zeros(len(centres), width), nearest, labels)
     return Assignment(centres, labels.ravel()[: tiles.count], nearest.ravel()[: tiles.count])
 
 

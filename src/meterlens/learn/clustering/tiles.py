@@ -1,15 +1,17 @@
 """The layout that the fitting kernels read: float32 tiles of a few hundred rows, stored column by column."""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
-from meterlens.learn.clustering.arrays import Floats, Rows, Singles, doubles
+from meterlens.learn.clustering.arrays import Floats, Rows, Singles, aligned_zeros, doubles
 from meterlens.runtime.kernels import kernel, vector_kernel
 from meterlens.runtime.threads import over_ranges
 
-_TILE_ROWS = 256  # a tile of 32 columns stays in the first-level cache
-_ROW_STEP = 64  # whole vector loops, so that every row meets the same instructions
+# Whole vector loops, so that every row meets the same instructions. 256 rows of 32 columns fit the first-level cache.
+_TILE_WIDTHS = (256, 192, 128, 64)
+_TILE_OVERHEAD_ROWS = 32  # what starting on a tile costs
 _COLUMN_STEP = 4  # the kernels take four columns at a time
 _CHUNK_TILES = 32
 _FARTHEST = 1e15  # its square, summed over the columns, still fits float32
@@ -34,16 +36,16 @@ class Tiles:
     @classmethod
     def around(cls, rows: Rows, origin: Floats, unit: float) -> "Tiles":
         count, columns = rows.shape
-        tiles = -(-count // _TILE_ROWS)
-        width = _rounded_up(-(-count // tiles), _ROW_STEP)
-        values = np.zeros((tiles, padded_columns(columns), width), np.float32)
+        width = min(_TILE_WIDTHS, key=lambda width: ceil(count / width) * (width + _TILE_OVERHEAD_ROWS))
+        tiles = ceil(count / width)
+        values = aligned_zeros(tiles, padded_columns(columns), width)
 
         def fill(start: int, stop: int) -> None:
             for first in range(start * _CHUNK_TILES, stop * _CHUNK_TILES, _CHUNK_TILES):
                 chunk = doubles(rows[first * width : (first + _CHUNK_TILES) * width])
                 _fill_tiles(chunk, origin, 1 / unit, values[first : first + _CHUNK_TILES])
 
-        over_ranges(fill, -(-tiles // _CHUNK_TILES))
+        over_ranges(fill, ceil(tiles / _CHUNK_TILES))
         return cls(values, count, origin, unit)
 
     def points(self, positions: np.ndarray) -> Singles:
@@ -62,11 +64,7 @@ class Tiles:
 
 
 def padded_columns(columns: int) -> int:
-    return _rounded_up(columns, _COLUMN_STEP)
-
-
-def _rounded_up(count: int, step: int) -> int:
-    return -(-count // step) * step
+    return ceil(columns / _COLUMN_STEP) * _COLUMN_STEP
 
 
 @kernel

@@ -61,5 +61,6 @@ class EnsemblePartition(Partition):
             and self.base_sizes.min() > 0
             and len(self.votes) == centres
             and self.votes.min() >= 0
+            and np.ndim(self.unit) == 0
             and self.unit > 0
         )

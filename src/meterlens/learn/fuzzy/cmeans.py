@@ -47,7 +47,7 @@ class FuzzyPartition(Partition):
         return self._distances(chunk).argmin(axis=1)
 
     def _parts_fit(self) -> bool:
-        return np.ndim(self.centres) == 2 and self.centres.size > 0 and self.m > 1
+        return np.ndim(self.centres) == 2 and self.centres.size > 0 and np.ndim(self.m) == 0 and self.m > 1
 
 
 @dataclass(frozen=True)
@@ -92,10 +92,10 @@ def fit_cmeans(
     if isinstance(init, str):
         require_choice("init", init, ("k-means++", "random"))
         centres = tiles.points(sample_positions(len(rows), k, rng)) if init == "random" else spread_seeds(tiles, k, rng)
-    elif init.shape == (k, rows.shape[1]):
+    elif init.shape == (k, rows.shape[1]) and np.isfinite(init).all():
         centres = tiles.scaled(init)
     else:
-        raise OptionError(f"init has shape {init.shape}, but must hold {k} centres of {rows.shape[1]} columns.")
+        raise OptionError(f"init has shape {init.shape}, but must hold {k} finite centres of {rows.shape[1]} columns.")
     return fit_from(rows, tiles, lambda _: Start(centres), m, stopping)
 
 

@@ -4,7 +4,6 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array
 
 from meterlens.learn.clustering.estimator import Clusterer, RandomState
 from meterlens.learn.fuzzy.cmeans import Fuzziness, FuzzyFit, Stopping, fit_cmeans
@@ -54,7 +53,7 @@ class FuzzyCMeans(_FuzzyClusterer):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         rows = self._training_rows(X)
-        init = self.init if isinstance(self.init, str) else check_array(self.init, dtype=np.float64, input_name="init")
+        init = self.init if isinstance(self.init, str) else np.asarray(self.init, np.float64)
         self._keep_fit(fit_cmeans(rows, self.n_clusters, self._generator(), self.m, init, self._settings(Stopping)))
         return self
 

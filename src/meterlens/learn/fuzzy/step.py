@@ -1,11 +1,12 @@
 """One fuzzy c-means step, for one set of centres or for a whole swarm of them."""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 from numpy import float32
 
-from meterlens.learn.clustering.arrays import Floats, Singles
+from meterlens.learn.clustering.arrays import Floats, Singles, aligned_zeros
 from meterlens.learn.clustering.powers import exp2, log2
 from meterlens.learn.clustering.tiles import Tiles, tile_distances
 from meterlens.runtime.kernels import vector_kernel
@@ -93,7 +94,7 @@ def _sum_blocks(
 def fuzzy_step(tiles: Tiles, centres: Singles, m: float) -> Step:
     """Move each centre to the mean of the rows, weighted by uᵐ."""
     sets, k, columns = centres.shape
-    blocks = -(-len(tiles.values) // _BLOCK_TILES)
+    blocks = ceil(len(tiles.values) / _BLOCK_TILES)
     sums, masses, objectives = (
         np.zeros((blocks, sets, k, columns)),
         np.zeros((blocks, sets, k)),
@@ -101,7 +102,7 @@ def fuzzy_step(tiles: Tiles, centres: Singles, m: float) -> Step:
     )
 
     def work(start: int, stop: int) -> None:
-        scratch = np.empty((k + 2, tiles.values.shape[2]), float32)
+        scratch = aligned_zeros(k + 2, tiles.values.shape[2])
         _sum_blocks(tiles.values, tiles.count, centres, m, start, stop, scratch, sums, masses, objectives)
 
     if tiles.count * centres.size < _WORTH_THREADS:

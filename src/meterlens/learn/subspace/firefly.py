@@ -6,7 +6,7 @@ A firefly is an array (2, cluster, padded column): its centres, then its weights
 import numpy as np
 from numpy import float32
 
-from meterlens.learn.clustering.arrays import Floats, Singles
+from meterlens.learn.clustering.arrays import Singles
 from meterlens.learn.clustering.powers import exp2, log2
 from meterlens.learn.clustering.tiles import keep_nearest
 from meterlens.learn.subspace.space import Space
@@ -22,16 +22,13 @@ def _weighted_distances(tile: Singles, centres: Singles, weights: Singles, table
     for cluster in range(len(centres)):
         for row in range(tile.shape[1]):
             table[cluster, row] = 0
-        for group in range(len(tile) // 4):
-            at = 4 * group
-            c0, c1, w0, w1 = (
-                centres[cluster, at],
-                centres[cluster, at + 1],
-                weights[cluster, at],
-                weights[cluster, at + 1],
-            )
-            c2, c3 = centres[cluster, at + 2], centres[cluster, at + 3]
-            w2, w3 = weights[cluster, at + 2], weights[cluster, at + 3]
+    for group in range(len(tile) // 4):  # outermost, because a wide tile does not fit the first-level cache
+        at = 4 * group
+        for cluster in range(len(centres)):
+            c0, w0 = centres[cluster, at], weights[cluster, at]
+            c1, w1 = centres[cluster, at + 1], weights[cluster, at + 1]
+            c2, w2 = centres[cluster, at + 2], weights[cluster, at + 2]
+            c3, w3 = centres[cluster, at + 3], weights[cluster, at + 3]
             for row in range(tile.shape[1]):
                 d0, d1 = tile[at, row] - c0, tile[at + 1, row] - c1
                 d2, d3 = tile[at + 2, row] - c2, tile[at + 3, row] - c3
@@ -56,9 +53,9 @@ def place(space: Space, firefly: Singles) -> float:
 
 
 @vector_kernel
-def judge(space: Space, firefly: Singles, objectives: Floats) -> None:
-    """Fill in the three objectives: the total distance, Σ Aw / (Sep + 0.0001) and Σ w log w."""
-    columns, clusters = len(space.learned), firefly.shape[1]
+def shape_objectives(firefly: Singles, columns: int) -> tuple[float, float]:
+    """The two objectives that need no rows: Σ Aw / (Sep + 0.0001) and Σ w log w."""
+    clusters = firefly.shape[1]
     even = float32(_ROUNDING / columns)
     crowding = entropy = 0.0
     for cluster in range(clusters):
@@ -77,7 +74,7 @@ def judge(space: Space, firefly: Singles, objectives: Floats) -> None:
             separation += np.sqrt(squared)
         crowding += (heavy / heavy_count if heavy_count else 1 / columns) / (separation + 0.0001)
         entropy += bits * _LN2
-    objectives[0], objectives[1], objectives[2] = place(space, firefly), crowding, entropy
+    return crowding, entropy
 
 
 @vector_kernel

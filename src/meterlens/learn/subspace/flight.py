@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32
 
 from meterlens.learn.clustering.arrays import Floats, Labels, Singles
-from meterlens.learn.subspace.firefly import WEIGHTS, judge, local_step, normalise
+from meterlens.learn.subspace.firefly import WEIGHTS, local_step, normalise, place, shape_objectives
 from meterlens.learn.subspace.space import Space
 from meterlens.runtime.kernels import vector_kernel
 
@@ -59,9 +59,10 @@ def attract(
 
 @vector_kernel
 def settle(space: Space, firefly: Singles, softness: float, steps: int, objectives: Floats) -> None:
+    """Take local steps, then fill in the two objectives that need no rows."""
     for _ in range(steps):
         local_step(space, firefly, softness)
-    judge(space, firefly, objectives)
+    objectives[1], objectives[2] = shape_objectives(firefly, len(space.learned))
 
 
 @vector_kernel
@@ -80,7 +81,11 @@ def fly(
         target = fireflies[partners[turn]] if outshone else archive[guides[turn]]
         attract(firefly, target, draws[turn], flight, not outshone, space.learned, trial)
         settle(space, trial, softness[mover], flight.local_steps, trial_objectives)
+        if not outshone and (trial_objectives[1] > own[1] or trial_objectives[2] > own[2]):
+            continue  # it cannot dominate, so the pass over the rows is spared
+        trial_objectives[0] = place(space, trial)
         if outshone or dominates(trial_objectives, own):
-            for cell in range(trial.size):
-                firefly.flat[cell] = trial.flat[cell]
+            source, kept = trial.ravel(), firefly.ravel()
+            for cell in range(len(source)):
+                kept[cell] = source[cell]
             own[0], own[1], own[2] = trial_objectives[0], trial_objectives[1], trial_objectives[2]

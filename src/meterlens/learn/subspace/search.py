@@ -68,6 +68,7 @@ class Fireflies:
             self.swarm.fireflies, self.softness, self.swarm.objectives, strict=True
         ):
             settle(self.space, firefly, softness, int(settings.start_steps), objectives)
+            objectives[0] = place(self.space, firefly)
         self.archive = Solutions(self.swarm.fireflies[:0], self.swarm.objectives[:0])
         self._update_archive()
 

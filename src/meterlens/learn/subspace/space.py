@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meterlens.learn.clustering.arrays import Floats, Singles
+from meterlens.learn.clustering.arrays import Floats, Singles, aligned_zeros
 from meterlens.learn.clustering.tiles import Tiles
 
 
@@ -30,9 +30,9 @@ class Space(NamedTuple):
             tiles,
             len(scaled),
             learned=(~(two_valued & guard_two_valued)).astype(np.float32),
-            table=np.empty((k, width), np.float32),
-            nearest=np.empty((count, width), np.float32),
-            labels=np.empty((count, width), np.int32),
+            table=aligned_zeros(k, width),
+            nearest=aligned_zeros(count, width),
+            labels=aligned_zeros(count, width).view(np.int32),
             moments=np.empty((2, k, padded), np.float32),
             sizes=np.empty(k, np.float32),
         )
