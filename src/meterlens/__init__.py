@@ -21,7 +21,7 @@ _HOMES = {
     "overview": "api.overview",
     "segment": "api.segments",
     "simulate": "api.simulate",
-    "target": "api.tariffs",
+    "target": "api.targets",
     "tariff_compare": "api.tariffs",
     "tariff_design": "api.tariffs",
     "value_score": "api.value",

@@ -1,0 +1,173 @@
+"""Bills beside PySAM, the designed tariff's revenue, and whether demand-response promises hold."""
+
+import tempfile
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+import meterlens as ml
+from benchmarks.harness import REAL_DATA, Target, benchmark, best_seconds, readings_file, run_meterlens
+from benchmarks.peers.pysam_bills import FIRST_DAY, RATES, Biller
+from meterlens.analyses.hours import Hours
+from meterlens.analyses.tariffs.billing import charges_of, usage_of
+from meterlens.analyses.tariffs.gaps import full_days
+from meterlens.analyses.tariffs.rates import Rates
+from meterlens.analyses.tariffs.urdb import tariff_from_urdb
+from meterlens.meters.curves import DayCurves, RepeatedHours
+from meterlens.runtime.threads import thread_limit
+
+SWISS, CAMBRIDGE = (REAL_DATA / "meters" / f"{name}.parquet" for name in ("swiss", "cambridge"))
+WINDOWS = ("07:00-09:00", "11:00-13:00", "17:00-20:00", "18:00-21:00")
+GOAL_SHARES = (0.2, 0.4, 0.6)
+CONFIDENCE, REDUCTION = 0.9, 0.3
+
+
+def _real_years(scale):
+    """Meters × 365 × slots of kWh. Each record is repeated, or padded by its own start, to fill PySAM's year."""
+    for name, path, slots, most in (("Cambridge, hourly", CAMBRIDGE, 24, 101), ("Swiss, 15 minutes", SWISS, 96, 60)):
+        meters = pl.read_parquet(path).partition_by("meter_id")[: max(3, round(most * scale))]
+        yield name, np.array([np.resize(meter["kwh"].clip(0).to_numpy(), (365, slots)) for meter in meters])
+
+
+def _curves(kwh):
+    meters, days, slots = kwh.shape
+    day = np.tile(FIRST_DAY.astype(np.int32) + np.arange(days, dtype=np.int32), meters)
+    rows, none = kwh.reshape(-1, slots), np.empty(0, np.int64)
+    ids, first_row = tuple(map(str, range(meters))), np.arange(meters + 1) * days
+    repeated = RepeatedHours(none, none, np.empty(0), np.empty(0), np.empty(0, np.uint8))
+    return DayCurves(ids, first_row, day, 1440 // slots, rows, None, np.zeros(rows.shape, np.uint8), repeated, ())
+
+
+def _billers(rate, kwh):
+    """Ours and the peer's, each with the tariff set up and the readings in its own form."""
+    curves, rates, peer = _curves(kwh), Rates.of(tariff_from_urdb(rate)), Biller(rate)
+    loads_kw = (kwh.reshape(len(kwh), -1) * kwh.shape[2] / 24).tolist()
+    return (
+        lambda: charges_of(usage_of(full_days(curves), rates), rates.tariff).total,
+        lambda: np.array([peer.bill(load_kw) for load_kw in loads_kw]),
+    )
+
+
+@benchmark(timed=False)
+def agreement(scale):
+    """Yearly bills beside PySAM.
+
+    Both bill the same real loads under the same made-up rates, which each reads from the Utility Rate Database's JSON
+    with its own importer. The loads are 101 Cambridge buildings, and 60 Swiss homes whose seven weeks are repeated.
+    """
+    rows = []
+    for (data, kwh), (name, rate) in product(_real_years(scale), RATES.items()):
+        ours, peer = (bill() for bill in _billers(rate, kwh))
+        rows.append((data, name, len(kwh), np.abs(ours - peer).max()))
+    worst = max(row[-1] for row in rows)
+    yield Target(f"Largest difference in {sum(row[2] for row in rows)} bills", f"{worst:.1e}", "< 0.005", worst < 0.005)
+    columns = ["Loads", "Tariff", "Bills", "Largest difference"]
+    yield pl.DataFrame([(*row[:-1], f"{row[-1]:.1e}") for row in rows], columns, orient="row")
+
+
+@benchmark(timed=True)
+def billing_speed(scale):
+    """Billing readings that are in memory.
+
+    One thread each, on half of the loads above. PySAM keeps one model for all customers and gets ready-made lists. It
+    always bills with and without a generator, and fills in hourly outputs; ours includes the search for gaps.
+    """
+    rows = []
+    for (data, kwh), name in product(_real_years(scale / 2), ("time of use", "monthly blocks", "demand")):
+        with thread_limit(1):
+            ours, peer = (best_seconds(bill) / len(kwh) * 1e3 for bill in _billers(RATES[name], kwh))
+        rows.append((data, name, round(ours, 3), round(peer, 2), round(peer / ours)))
+    least = min(row[-1] for row in rows)
+    yield Target("Speed-up per customer-year, at least", f"{least}×", "20×", least >= 20)
+    yield pl.DataFrame(rows, ["Loads", "Tariff", "meterlens, ms", "PySAM, ms", "Speed-up"], orient="row")
+
+
+@benchmark(timed=False)
+def neutral_design(scale):
+    """Revenue under a designed tariff.
+
+    For the Swiss homes and the Cambridge buildings, and each example tariff as the current one, the written
+    tariff.toml is read back by `tariff compare`.
+    """
+    shares = []
+    for path, current in product((SWISS, CAMBRIDGE), ("flat", "time-of-use", "blocks", "demand")):
+        with tempfile.TemporaryDirectory() as folder:
+            ml.write(ml.tariff_design(path, current=current), folder)
+            shares.append(abs(ml.tariff_compare(path, current=current, new=folder).effect.revenue_change_share))
+    yield Target(f"Largest change in {len(shares)} designs", f"{max(shares):.5%}", "≤ 0.01%", max(shares) <= 1e-4)
+
+
+def _delivered_kw(readings, window, meter_ids):
+    """Worked out afresh from the raw readings: the weakest interval on each of the top third of days."""
+    hours, stamp = Hours.parse(window), pl.col("timestamp")
+    minute = stamp.dt.hour().cast(pl.Int32) * 60 + stamp.dt.minute()
+    inside = minute.is_between(hours.start_minute, hours.stop_minute, closed="left")
+    readings = readings.with_columns(date=stamp.dt.date(), kw=4 * pl.col("kwh"))
+    totals = readings.filter(inside).group_by("date").agg(pl.col("kw").sum())
+    high = totals.top_k(round(totals.height / 3), by="kw")["date"].to_list()
+    listed = readings.filter(pl.col("date").is_in(high), pl.col("meter_id").is_in(meter_ids))
+    above = listed.with_columns((pl.col("kw") - pl.col("kw").quantile(0.1).over("meter_id")).clip(0)).filter(inside)
+    shed = above.group_by("date", "timestamp").agg(REDUCTION * pl.col("kw").sum())
+    return shed.group_by("date").agg(pl.col("kw").min())["kw"].to_numpy()
+
+
+def _trials(chosen_on, checked_on):
+    for window in WINDOWS:
+        most_kw = ml.target(chosen_on, window=window).promised_kw
+        for share in GOAL_SHARES:
+            result = ml.target(chosen_on, window=window, kw=share * most_kw, confidence=CONFIDENCE, reduction=REDUCTION)
+            delivered = _delivered_kw(checked_on, window, result.targets["meter_id"].to_list()) / result.promised_kw
+            yield (delivered >= 1).mean(), delivered.mean(), result.targets.height, result.customers_by_energy
+
+
+@benchmark(timed=False)
+def promises(scale):
+    """Demand-response promises on unseen weeks.
+
+    Lists are chosen on some Swiss weeks and checked on the highest third of the other weeks' days, without the runaway
+    meter. Each row averages four windows and three goals (20, 40 and 60% of the most that could be promised), at 90%
+    confidence. The lists of a row share their days, so a row rests on only 7 to 9 distinct days per window. Choosing
+    by total kWh uses the same rule for its promise. The data has no temperatures: the cold weeks are the three with
+    most load (47, 48 and 50), and the mild ones the three with least (44 to 46).
+    """
+    readings, week = pl.read_parquet(SWISS).filter(pl.col("meter_id") != "2046645"), pl.col("timestamp").dt.week()
+    weeks = {"odd": week % 2 == 1, "even": week % 2 == 0, "cold": week.is_in([47, 48, 50]), "mild": week <= 46}
+    rows = []
+    for chosen, checked in (("odd", "even"), ("even", "odd"), ("cold", "mild")):
+        trials = np.array(list(_trials(readings.filter(weeks[chosen]), readings.filter(weeks[checked]))), float)
+        held, delivered, ours, by_energy = trials.mean(axis=0)
+        what = f"Chosen on {chosen} weeks, promise held on {checked} ones"
+        if chosen == "cold":
+            yield Target(what, f"{held:.0%} of days")
+        else:
+            yield Target(what, f"{held:.0%} of days", f"≥ {CONFIDENCE:.0%}", held >= CONFIDENCE)
+            sizes = f"{ours:.0f} against {by_energy:.0f}"
+            yield Target(f"Customers on {chosen} weeks, against choosing by kWh", sizes, "fewer", ours < by_energy)
+        fewer = f"{(trials[:, 2] < trials[:, 3]).sum()} of {len(trials)}"
+        rows.append((chosen, checked, f"{trials[:, 0].min():.0%}", f"{delivered:.0%}", fewer))
+    columns = ["Chosen on", "Checked on", "Held, worst list", "Mean delivery ÷ promise", "Lists shorter than by kWh"]
+    yield pl.DataFrame(rows, columns, orient="row")
+
+
+@benchmark(timed=True)
+def compare_beside_segment(scale):
+    """`tariff compare` beside `segment`.
+
+    Whole commands on the same simulated CSV files, the better of two runs. The new tariff has demand charges.
+    """
+    commands = {"segment": ["segment"], "compare": ["tariff", "compare", "--current", "blocks", "--new", "demand"]}
+    rows = []
+    for readings in (round(3e6 * scale), round(30e6 * scale)):
+        path = readings_file(readings)
+        segment, compare = (
+            min((run_meterlens(*words, path) for _ in range(2)), key=lambda cost: cost.seconds)
+            for words in commands.values()
+        )
+        ratio = compare.seconds / segment.seconds
+        yield Target(f"Time at {readings:,} readings", f"{ratio:.2f} × `segment`", "≤ 1.5 ×", ratio <= 1.5)
+        figures = (compare.seconds, segment.seconds, compare.peak_gib, segment.peak_gib)
+        rows.append((f"{readings:,}", *(round(figure, 2) for figure in figures)))
+    ratio = compare.peak_gib / segment.peak_gib
+    yield Target("Peak memory on the larger file", f"{ratio:.2f} × `segment`", "≤ 1.1 ×", ratio <= 1.1)
+    yield pl.DataFrame(rows, ["Readings", "compare, s", "segment, s", "compare, GiB", "segment, GiB"], orient="row")

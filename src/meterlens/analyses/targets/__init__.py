@@ -1,0 +1,1 @@
+"""Demand response: whom to recruit, and how many kilowatts they can promise."""

@@ -1,0 +1,67 @@
+"""Ranking meters, and what the first n of them can promise. Loads are meters × days × intervals, in kW."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from meterlens.analyses.calendar import weekday_of
+
+Loads = NDArray[np.float32]
+Floats = NDArray[np.float64]
+Order = NDArray[np.intp]
+
+CAUTION = 0.5  # standard deviations; a group evens out most of each member's swings
+
+
+class Ranking:
+    """Ranks by dependable load, on all days or on all but one."""
+
+    def __init__(self, loads: Loads) -> None:
+        self._loads = loads
+        self._sums = loads.sum(axis=1, dtype=np.float64)
+        self._squares = np.einsum("mdi,mdi->mi", loads, loads, dtype=np.float64)
+
+    def dependable_and_mean_kw(self, without_day: int | None = None) -> tuple[Floats, Floats]:
+        """Dependable load is the mean over days, less some of its spread, in the meter's weakest interval."""
+        left_out = 0.0 if without_day is None else self._loads[:, without_day].astype(np.float64)
+        days = self._loads.shape[1] - (without_day is not None)
+        mean = (self._sums - left_out) / days
+        spread = np.sqrt(np.maximum((self._squares - left_out**2) / days - mean**2, 0))
+        return np.maximum(mean - CAUTION * spread, 0).min(axis=1), mean.mean(axis=1)
+
+    def order(self, without_day: int | None = None) -> Order:
+        dependable_kw, mean_kw = self.dependable_and_mean_kw(without_day)
+        return np.lexsort((-mean_kw, -dependable_kw))
+
+
+def unseen_kw(loads: Loads, order_without: Callable[[int], Order]) -> Floats:
+    """Days × n: the weakest interval of the first n meters, ranked without that day so that luck is not counted."""
+    days = range(loads.shape[1])
+    return np.array([loads[order_without(day), day].cumsum(axis=0, dtype=np.float64).min(axis=1) for day in days])
+
+
+def promised_kw(unseen: Floats, days: NDArray[np.int64], confidence: float) -> Floats:
+    """For each n, the load that a further high-demand day reaches with this confidence.
+
+    Days of one week share their weather, so the mean is only as sure as the number of weeks makes it.
+    """
+    weeks = len(np.unique(days - weekday_of(days)))
+    margin = stdtrit(len(days) - 1, confidence) * unseen.std(axis=0, ddof=1) * np.sqrt(1 + 1 / weeks)
+    # The days' own quantile guards against a few very low ones, which a bell curve would underrate.
+    return np.maximum(np.minimum(unseen.mean(axis=0) - margin, np.quantile(unseen, 1 - confidence, axis=0)), 0)
+
+
+def fewest(promised: Floats, goal_kw: float | None) -> int:
+    """How many meters reach the goal; failing that, how many promise most."""
+    best_kw = promised.max(initial=0)
+    return int(np.argmax(promised >= min(goal_kw or best_kw, best_kw) * (1 - 1e-6))) + 1 if best_kw > 0 else 0
+
+
+def shared_out(promise_kw: float, dependable_kw: Floats, mean_kw: Floats) -> Floats:
+    """Each member's part: its dependable load, and so much of the way to its mean as the group makes dependable."""
+    gain_kw, room_kw = promise_kw - dependable_kw.sum(), mean_kw - dependable_kw
+    if gain_kw > 0 and room_kw.sum() > 0:
+        return dependable_kw + gain_kw * room_kw / room_kw.sum()
+    return dependable_kw * promise_kw / (dependable_kw.sum() or 1)

@@ -1,0 +1,114 @@
+"""The fewest customers who can promise a reduction in a window of the day."""
+
+import math
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from meterlens.analyses.hours import Hours
+from meterlens.analyses.result import findings_table
+from meterlens.analyses.segments.model import SegmentModel
+from meterlens.analyses.targets.promise import Floats, Ranking, fewest, promised_kw, shared_out, unseen_kw
+from meterlens.analyses.targets.result import Goal, Targeting
+from meterlens.analyses.targets.window_load import MILLIWATTS_PER_KW, candidates, daily_demand
+from meterlens.files.table import Table
+from meterlens.meters.curves import DayCurves, MeterData
+from meterlens.meters.summary import CleaningSummary
+from meterlens.problems import InputError
+
+HIGH_DEMAND_SHARE = 1 / 3
+HIGH_DEMAND_DAYS = (10, 30)  # at least, at most
+FEWEST_DAYS = 5
+_CURVE_POINTS = 200
+
+
+def target_customers(data: MeterData, goal: Goal, model: SegmentModel | None, weather: Table | None) -> Targeting:
+    batches = data.batches.keep("Reading")
+    surveys = batches.map(partial(_survey, goal.window)).collect("Finding high-demand days")
+    cleaning = CleaningSummary.merged(summary for summary, _ in surveys).with_files(data)
+    cleaning.require_hourly("target")
+    demand = _demand_by_day(pl.concat(loads for _, loads in surveys), goal.window)
+    high = demand.top_k(_high_demand_count(demand.height), by=["demand_kw", "day"]).sort("day")
+    days = high["day"].to_numpy().astype(np.int64)
+    step_minutes = math.gcd(60, *cleaning.meters_by_interval())
+    parts = batches.map(partial(candidates, goal.window, step_minutes, days, model)).collect("Measuring each meter")
+    meters = pl.concat(part.meters for part in parts).with_row_index().sort("meter_id")
+    loads = np.concatenate([part.above_base_kw for part in parts])[meters["index"].to_numpy()]
+
+    ranking = Ranking(loads)
+    unseen = goal.reduction * unseen_kw(loads, ranking.order)
+    promised = promised_kw(unseen, days, goal.confidence)
+    count = fewest(promised, goal.kw)
+    promise = round(float(promised[count - 1]), 3) if count else 0.0
+    largest = np.argsort(-meters["kwh_per_day"].to_numpy(), kind="stable")
+    by_energy = promised_kw(goal.reduction * unseen_kw(loads, lambda day: largest), days, goal.confidence)
+    wanted_kw = min(goal.kw or promise, promise)
+    return Targeting(
+        targets=_listed(meters, ranking, count, promise, goal.reduction),
+        days=_days_table(high, unseen[:, count - 1] if count else np.zeros(len(days)), weather),
+        findings=findings_table([*cleaning.findings, *(found for part in parts for found in part.findings)]),
+        goal=goal,
+        promised_kw=promise,
+        promise_curve=_curve(promised, by_energy),
+        customers_by_energy=fewest(by_energy, wanted_kw) if 0 < wanted_kw <= by_energy.max(initial=0) else None,
+        candidates=meters.height,
+        days_read=demand.height,
+        interval_minutes=step_minutes,
+        model=model,
+        cleaning=cleaning,
+    )
+
+
+def _survey(window: Hours, curves: DayCurves) -> tuple[CleaningSummary, pl.DataFrame]:
+    return CleaningSummary.of(curves), daily_demand(window, curves)
+
+
+def _demand_by_day(loads: pl.DataFrame, window: Hours) -> pl.DataFrame:
+    """Each day's load is scaled up for the meters that were not read. Days when most were not are left out."""
+    usual = pl.col("usual")
+    days = loads.group_by("day").sum().filter((usual > 0) & (2 * usual >= usual.max()))
+    if days.height < FEWEST_DAYS:
+        raise InputError(
+            f"The readings have load in {window} on {days.height} days, but a promise needs at least {FEWEST_DAYS}. "
+            "Give some weeks of the season in which you will call on customers."
+        )
+    return days.select("day", demand_kw=pl.col("load") / usual * usual.max() / MILLIWATTS_PER_KW)
+
+
+def _high_demand_count(days_read: int) -> int:
+    return int(np.clip(round(days_read * HIGH_DEMAND_SHARE), *HIGH_DEMAND_DAYS))
+
+
+def _listed(meters: pl.DataFrame, ranking: Ranking, count: int, promise_kw: float, reduction: float) -> pl.DataFrame:
+    chosen = ranking.order()[:count]
+    dependable_kw, mean_kw = (kw[chosen] for kw in ranking.dependable_and_mean_kw())
+    listed = meters[chosen].select(
+        "meter_id",
+        kw=shared_out(promise_kw, reduction * dependable_kw, reduction * mean_kw),
+        segment="segment",
+        dependable_kw=dependable_kw,
+        mean_kw=mean_kw,
+        base_kw="base_kw",
+        kwh_per_day="kwh_per_day",
+    )
+    ranked = listed.with_columns(pl.col(pl.Float64).round(4)).sort("kw", descending=True, maintain_order=True)
+    return ranked.select(pl.int_range(1, pl.len() + 1).alias("rank"), pl.all())
+
+
+def _days_table(high: pl.DataFrame, delivered_kw: Floats, weather: Table | None) -> pl.DataFrame:
+    days = high.select(date=pl.col("day").cast(pl.Date), demand_kw="demand_kw", delivered_kw=delivered_kw)
+    days = days.with_columns(pl.col(pl.Float64).round(3))
+    if weather is None:
+        return days
+    means = weather.frame.group_by(date=pl.col("timestamp").dt.date()).agg(pl.col("temperature").mean().round(1))
+    days = days.join(means, "date", "left").sort("date")
+    if days["temperature"].is_null().all():
+        first, last = days["date"][0], days["date"][-1]
+        raise InputError(f"{weather.source}: it has no temperature for the high-demand days, {first} to {last}.")
+    return days
+
+
+def _curve(promised: Floats, by_energy: Floats) -> pl.DataFrame:
+    at = np.unique(np.linspace(0, len(promised) - 1, min(len(promised), _CURVE_POINTS)).astype(int))
+    return pl.DataFrame({"customers": at + 1, "kw": promised[at], "kw_by_energy": by_energy[at]})

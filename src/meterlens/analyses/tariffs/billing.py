@@ -1,0 +1,159 @@
+"""Bills, in two steps: readings become each month's quantities, and prices turn those into money."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from meterlens.analyses.tariffs import kernels
+from meterlens.analyses.tariffs.gaps import FullDays
+from meterlens.analyses.tariffs.kernels import Floats, Ints
+from meterlens.analyses.tariffs.rates import Rates, Spans, month_of
+from meterlens.analyses.tariffs.tariff import Block, Tariff
+
+
+@dataclass(frozen=True)
+class Months:
+    """One monthly bill for each meter and calendar month, by meter and then by date."""
+
+    meter_count: int
+    meter: Ints
+    month: Ints  # since January 1970
+    year: Ints  # counts on through the meters; a meter's years are twelve months each, from its first
+    days: Floats  # that lie in the period read
+    share: Floats  # of the month's days
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The quantities that a tariff prices, a row for each monthly bill."""
+
+    months: Months
+    kwh: Floats  # × periods, after any netting
+    peak_kw: Floats  # × demand charges
+    credit: Floats  # money for exports
+
+
+@dataclass(frozen=True)
+class Charges:
+    """Money per meter, over the whole period."""
+
+    fixed: Floats
+    energy: Floats
+    demand: Floats
+    export: Floats  # negative
+    minimum: Floats  # what tops the bill up to the minimum
+
+    @property
+    def total(self) -> Floats:
+        return self.fixed + self.energy + self.demand + self.export + self.minimum
+
+
+def usage_of(days: FullDays, rates: Rates) -> Usage:
+    months, bill = _months(days)
+    pattern = rates.pattern_of(days.day)
+
+    def by_charge(kernel: Callable[..., None], kwh: Floats, spans: Spans) -> Floats:
+        slot_minutes = 1440 // kwh.shape[1]
+        start_slot, stop_slot = spans.start_minute / slot_minutes, spans.stop_minute / slot_minutes
+        table = np.zeros((len(months.month), spans.charge_count))
+        if spans.charge_count:
+            kernel(
+                np.ascontiguousarray(kwh), pattern, bill, spans.first_span, spans.charge, start_slot, stop_slot, table
+            )
+        return table
+
+    demand_kwh = _summed_over(days.demand_kwh, rates.tariff.demand_minutes or days.interval_minutes)
+    peak_kw = by_charge(kernels.raise_to_highest, demand_kwh, rates.demand) * (demand_kwh.shape[1] / 24)
+    imported, exported = days.kwh, days.exported_kwh
+    if exported is not None and rates.tariff.net_metering == "hour":
+        imported, exported = _netted_hourly(imported, exported)
+    kwh = by_charge(kernels.add_up_spans, imported, rates.energy)
+    if exported is None:
+        return Usage(months, kwh, peak_kw, np.zeros(len(kwh)))
+    export_prices = [entry.price for entry in rates.tariff.export]
+    credit = (by_charge(kernels.add_up_spans, exported, rates.export) * export_prices).sum(axis=1)
+    if rates.tariff.net_metering == "month":
+        kwh, credit = _netted_monthly(
+            months, rates, kwh, by_charge(kernels.add_up_spans, exported, rates.energy), credit
+        )
+    return Usage(months, kwh, peak_kw, credit)
+
+
+def charges_of(usage: Usage, tariff: Tariff) -> Charges:
+    """Blocks count the month's energy in all periods together; each period takes its share of every block."""
+    months = usage.months
+    fixed = tariff.fixed_per_month * months.share + tariff.fixed_per_day * months.days
+    month_kwh = usage.kwh.sum(axis=1)
+    energy, demand = np.zeros((2, len(month_kwh)))
+    for kwh, period in zip(usage.kwh.T, tariff.period, strict=True):
+        cost = _stepped(month_kwh, period.steps, months.days if period.blocks_per == "day" else months.share)
+        energy += cost * np.divide(kwh, month_kwh, out=np.zeros(len(kwh)), where=month_kwh > 0)
+    for peak_kw, charge in zip(usage.peak_kw.T, tariff.demand, strict=True):
+        demand += _stepped(peak_kw, charge.steps, 1.0) * months.share
+    minimum = _top_ups(months, tariff, fixed + energy + demand - usage.credit)
+    parts = (fixed, energy, demand, -usage.credit, minimum)
+    return Charges(*(np.bincount(months.meter, part, months.meter_count).astype(float) for part in parts))
+
+
+def _months(days: FullDays) -> tuple[Months, Ints]:
+    """The monthly bills, and the bill of each row."""
+    first_month = month_of(days.first_day)
+    month_count = np.where(days.day_count > 0, month_of(days.first_day + days.day_count - 1) - first_month + 1, 0)
+    first_bill = month_count.cumsum() - month_count
+    meter = np.repeat(np.arange(len(month_count)), month_count)
+    position = np.arange(len(meter)) - first_bill[meter]
+    month = first_month[meter] + position
+    bill = month_of(days.day) + (first_bill - first_month)[days.meter]
+    days_read = np.bincount(bill, days.day_share, len(meter))
+    starts = np.stack([month, month + 1]).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+    year = (position % 12 == 0).cumsum() - 1
+    return Months(len(month_count), meter, month, year, days_read, days_read / (starts[1] - starts[0])), bill
+
+
+def _summed_over(kwh: Floats, window_minutes: int) -> Floats:
+    """Energy in fixed windows of the clock, or as it is when the readings do not add up to such windows."""
+    slots, uneven = divmod(window_minutes, 1440 // kwh.shape[1])
+    return kwh if uneven or slots == 1 else kwh.reshape(len(kwh), kwh.shape[1] // slots, slots).sum(axis=2)
+
+
+def _netted_hourly(imported: Floats, exported: Floats) -> tuple[Floats, Floats]:
+    net_kwh = _summed_over(imported - exported, 60)
+    return np.maximum(net_kwh, 0), np.maximum(-net_kwh, 0)
+
+
+def _netted_monthly(
+    months: Months, rates: Rates, imported: Floats, exported: Floats, credit: Floats
+) -> tuple[Floats, Floats]:
+    """Exports cancel imports of their period. A year's last bill pays what is left at its mean export price."""
+    net_kwh = imported - exported
+    year_kwh = np.bincount(months.year, exported.sum(axis=1))
+    surplus_kwh = np.zeros(len(year_kwh))
+    kernels.carry_surplus(net_kwh, months.month, months.year, rates.heir, surplus_kwh)
+    share_left = np.divide(surplus_kwh, year_kwh, out=np.zeros(len(year_kwh)), where=year_kwh > 0)
+    return net_kwh, _on_last_bill(months, np.bincount(months.year, credit) * share_left)
+
+
+def _on_last_bill(months: Months, per_year: Floats) -> Floats:
+    return np.where(np.diff(months.year, append=-1) != 0, per_year[months.year], 0.0)
+
+
+def _stepped(quantity: Floats, blocks: Sequence[Block], limit_scale: Floats | float) -> Floats:
+    cost, below = np.zeros((2, len(quantity)))
+    for block in blocks:
+        reached = quantity if block.up_to is None else np.minimum(quantity, block.up_to * limit_scale)
+        cost += (reached - below) * block.price
+        below = reached
+    return cost
+
+
+def _top_ups(months: Months, tariff: Tariff, amount: Floats) -> Floats:
+    """With no minimum, a bill may be a credit."""
+    top_up = np.zeros(len(amount))
+    if tariff.minimum_per_month or tariff.minimum_per_day:
+        least = np.maximum(tariff.minimum_per_month * months.share, tariff.minimum_per_day * months.days)
+        top_up = np.maximum(least - amount, 0)
+    if tariff.minimum_per_year:
+        shortfall = np.bincount(months.year, tariff.minimum_per_year * months.share / 12 - amount - top_up)
+        top_up += _on_last_bill(months, np.maximum(shortfall, 0))
+    return top_up

@@ -1,0 +1,148 @@
+"""Readings with every gap estimated, so that a gap never makes a bill look smaller."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.analyses.tariffs.kernels import Floats, Ints, estimate_gaps
+from meterlens.meters.curves import DayCurves, Quality
+
+LEAST_SHARE_READ = 0.25
+
+
+@dataclass(frozen=True)
+class FullDays:
+    """Every day from each meter's first to its last, with no NaN. A meter with too few readings has no rows.
+
+    The second pass of a repeated hour is a further row of its day, at the end, and zero elsewhere.
+    """
+
+    interval_minutes: int
+    first_day: Ints  # per meter
+    day_count: Ints
+    estimated_kwh: Floats
+    meter: Ints  # per row
+    day: Ints
+    day_share: Floats  # how much of the day lies in the period read
+    kwh: Floats  # rows × slots
+    demand_kwh: Floats  # gaps hold copies of real days here, because means would flatten the peaks
+    exported_kwh: Floats | None
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Where the rows of some day curves go among consecutive days."""
+
+    first_day: Ints  # per meter
+    first_row: Ints
+    place: Ints  # per row of the curves; -1 for a meter that is left out
+
+    def spread(self, values: NDArray, missing: float) -> NDArray:
+        kept = self.place >= 0
+        if kept.all() and len(values) == self.first_row[-1]:
+            return values
+        spread = np.full((self.first_row[-1], values.shape[1]), missing, values.dtype)
+        spread[self.place[kept]] = values[kept]
+        return spread
+
+
+def full_days(curves: DayCurves, left_out: Collection[str] = ()) -> FullDays:
+    layout = _layout(curves, left_out)
+    day_count = np.diff(layout.first_row)
+    meter = np.repeat(np.arange(len(day_count)), day_count)
+    day = np.arange(len(meter)) + (layout.first_day - layout.first_row[:-1])[meter]
+    quality = layout.spread(curves.quality, Quality.MISSING)
+    outside = _outside_period(quality, layout.first_row)
+    unused = outside | (quality == Quality.NO_SUCH_TIME.value)
+    kwh, demand_kwh = _estimated(layout.spread(curves.kwh, np.nan), layout.first_row, unused)
+    rows, slots = np.nonzero(quality >= Quality.FILLED.value)
+    estimated_kwh = np.bincount(meter[rows], kwh[rows, slots], len(day_count))
+    exported_kwh = None
+    if curves.kwh_exported is not None:
+        # Where imports were read and exports were not, there may have been no panels yet: no credit is made up.
+        exported = layout.spread(curves.kwh_exported, np.nan)
+        exported = np.where(np.isnan(exported) & (quality < Quality.MISSING.value), 0.0, exported)
+        exported_kwh, _ = _estimated(exported, layout.first_row, unused)
+    day_share = 1 - np.count_nonzero(outside, axis=1) / quality.shape[1]
+    days = FullDays(
+        curves.interval_minutes,
+        layout.first_day,
+        day_count,
+        estimated_kwh,
+        meter,
+        day,
+        day_share,
+        kwh,
+        demand_kwh,
+        exported_kwh,
+    )
+    return _with_repeated_hours(days, curves, layout)
+
+
+def _layout(curves: DayCurves, left_out: Collection[str]) -> _Layout:
+    row_count = np.diff(curves.first_row)
+    meter = curves.meter_of_row
+    has_rows = row_count > 0
+    first_day, day_count = np.zeros((2, len(row_count)), np.int64)
+    first_day[has_rows] = curves.day[curves.first_row[:-1][has_rows]]
+    day_count[has_rows] = curves.day[curves.first_row[1:][has_rows] - 1] - first_day[has_rows] + 1
+    share_read = np.count_nonzero(curves.quality < Quality.MISSING.value, axis=1) / curves.kwh.shape[1]
+    day_count[np.bincount(meter, share_read, len(row_count)) < LEAST_SHARE_READ * day_count] = 0
+    day_count[[meter_id in left_out for meter_id in curves.meter_ids]] = 0
+    first_row = np.concatenate([[0], day_count.cumsum()])
+    place = np.where(day_count[meter] > 0, first_row[meter] + curves.day - first_day[meter], -1)
+    return _Layout(first_day, first_row, place)
+
+
+def _outside_period(quality: NDArray[np.uint8], first_row: Ints) -> NDArray[np.bool_]:
+    """The intervals of a first day before its first reading, and of a last day after its last."""
+    outside = np.zeros(quality.shape, bool)
+    has_rows = np.diff(first_row) > 0
+    for rows, order in ((first_row[:-1][has_rows], 1), (first_row[1:][has_rows] - 1, -1)):
+        unread = np.logical_and.accumulate(quality[rows, ::order] == Quality.MISSING.value, axis=1)
+        outside[rows, ::order] |= unread & ~unread[:, -1:]
+    return outside
+
+
+def _estimated(kwh: Floats, first_row: Ints, unused: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+    """The readings with gaps filled by means of like days, and by copies of them."""
+    if not np.isnan(kwh).any():
+        return kwh, kwh
+    mean_kwh, copied_kwh = kwh.copy(), kwh.copy()
+    estimate_gaps(np.ascontiguousarray(kwh), first_row, mean_kwh, copied_kwh)
+    mean_kwh[unused] = copied_kwh[unused] = 0.0
+    # What is left is a time of day that the meter never recorded.
+    for meter in np.unique(np.searchsorted(first_row, np.flatnonzero(np.isnan(mean_kwh).any(axis=1)), "right") - 1):
+        rows = slice(first_row[meter], first_row[meter + 1])
+        left = np.isnan(mean_kwh[rows])
+        mean_kwh[rows][left] = copied_kwh[rows][left] = np.nanmean(kwh[rows])
+    return mean_kwh, copied_kwh
+
+
+def _with_repeated_hours(days: FullDays, curves: DayCurves, layout: _Layout) -> FullDays:
+    repeated = curves.repeated
+    kept = layout.place[repeated.row] >= 0
+    if not kept.any():
+        return days
+    row, slot = layout.place[repeated.row[kept]], repeated.slot[kept]
+    rows, further_row = np.unique(row, return_inverse=True)
+
+    def extended(first_pass: Floats, second_pass: Floats) -> Floats:
+        further = np.zeros((len(rows), first_pass.shape[1]))
+        further[further_row, slot] = np.where(np.isnan(second_pass[kept]), first_pass[row, slot], second_pass[kept])
+        return np.concatenate([first_pass, further])
+
+    kwh = extended(days.kwh, repeated.kwh)
+    estimated = kwh[len(days.kwh) + further_row, slot] * (repeated.quality[kept] >= Quality.FILLED.value)
+    return replace(
+        days,
+        estimated_kwh=days.estimated_kwh + np.bincount(days.meter[row], estimated, len(days.day_count)),
+        meter=np.concatenate([days.meter, days.meter[rows]]),
+        day=np.concatenate([days.day, days.day[rows]]),
+        day_share=np.concatenate([days.day_share, np.zeros(len(rows))]),
+        kwh=kwh,
+        demand_kwh=kwh if days.demand_kwh is days.kwh else extended(days.demand_kwh, repeated.kwh),
+        exported_kwh=None if days.exported_kwh is None else extended(days.exported_kwh, repeated.kwh_exported),
+    )

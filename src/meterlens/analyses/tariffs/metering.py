@@ -1,0 +1,122 @@
+"""The work on one batch of meters: measure what two tariffs price, then bill it."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import polars as pl
+
+from meterlens.analyses.segments.model import SegmentModel
+from meterlens.analyses.tariffs.billing import Charges, Usage, charges_of, usage_of
+from meterlens.analyses.tariffs.gaps import FullDays, full_days
+from meterlens.analyses.tariffs.rates import Rates
+from meterlens.analyses.tariffs.shifting import shifted
+from meterlens.analyses.tariffs.system_load import Peak, SystemLoad, large_shares
+from meterlens.analyses.tariffs.tariff import Tariff
+from meterlens.messages import english
+from meterlens.meters.curves import DayCurves
+from meterlens.meters.summary import CleaningSummary
+from meterlens.problems import Finding
+
+PARTS = tuple(part.name for part in fields(Charges))
+_NOTHING_TO_BILL = ("meters.no_readings", "meters.no_imports")
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What is gathered from each batch."""
+
+    meters: pl.DataFrame
+    cleaning: CleaningSummary
+    findings: tuple[Finding, ...]
+    load: SystemLoad
+    shifted_load: SystemLoad | None
+
+
+@dataclass(frozen=True)
+class Metered:
+    tally: Tally
+    current: Usage
+    new: Usage
+    shifted: Usage | None
+
+
+@dataclass(frozen=True)
+class Metering:
+    current: Rates
+    new: Rates
+    model: SegmentModel | None
+    elasticity: float | None
+
+    def measure(self, curves: DayCurves) -> Metered:
+        days, reasons = self._billable_days(curves)
+        moved = shifted(days, self.current, self.new, self.elasticity) if self.elasticity else None
+        tally = Tally(
+            self._described(curves, days, reasons),
+            CleaningSummary.of(curves),
+            tuple(self._findings(curves, days, reasons)),
+            SystemLoad.of(days),
+            moved and SystemLoad.of(moved),
+        )
+        return Metered(
+            tally, usage_of(days, self.current), usage_of(days, self.new), moved and usage_of(moved, self.new)
+        )
+
+    def large_in_peaks(self, before: Peak, after: Peak, curves: DayCurves) -> list[tuple[str, float]]:
+        """Meters that make a large share of either peak, with that share."""
+        days, _ = self._billable_days(curves)
+        moved = shifted(days, self.current, self.new, self.elasticity or 0.0)
+        return [
+            *large_shares(days, curves.meter_ids, before).items(),
+            *large_shares(moved, curves.meter_ids, after).items(),
+        ]
+
+    def _billable_days(self, curves: DayCurves) -> tuple[FullDays, dict[str, str]]:
+        """Also the finding's code for each meter that cannot be billed."""
+        unusable = curves.unusable()
+        reasons = {meter_id: code for meter_id, code in unusable.items() if code in _NOTHING_TO_BILL}
+        if self.current.needs_hours or self.new.needs_hours:
+            reasons |= {
+                meter_id: "tariffs.needs_hours" for meter_id, code in unusable.items() if code == "meters.coarse"
+            }
+        days = full_days(curves, reasons)
+        sparse = (curves.meter_ids[meter] for meter in np.flatnonzero(days.day_count == 0))
+        return days, dict.fromkeys(sparse, "tariffs.too_few_readings") | reasons
+
+    def _described(self, curves: DayCurves, days: FullDays, reasons: dict[str, str]) -> pl.DataFrame:
+        def by_meter(per_row: np.ndarray) -> np.ndarray:
+            return np.bincount(days.meter, per_row, len(curves.meter_ids)).astype(np.float64)
+
+        segments = self.model.segments_of(curves) if self.model else np.zeros(len(curves.meter_ids), np.int64)
+        wording = {meter_id: english.finding(code) for meter_id, code in reasons.items()}
+        exported = np.zeros(len(days.day)) if days.exported_kwh is None else days.exported_kwh.sum(axis=1)
+        return pl.DataFrame(
+            {
+                "meter_id": pl.Series(curves.meter_ids, dtype=pl.String),
+                "segment": pl.Series(segments).replace(0, None),
+                "kwh": by_meter(days.kwh.sum(axis=1)),
+                "kwh_exported": by_meter(exported),
+                "estimated_kwh": days.estimated_kwh.astype(np.float64),
+                "first_day": pl.Series(days.first_day).cast(pl.Date),
+                "last_day": pl.Series(days.first_day + days.day_count - 1).cast(pl.Date),
+                "days": by_meter(days.day_share),
+                "reason": pl.Series([wording.get(meter_id) for meter_id in curves.meter_ids], dtype=pl.String),
+            }
+        )
+
+    def _findings(self, curves: DayCurves, days: FullDays, reasons: dict[str, str]) -> list[Finding]:
+        found = [Finding(meter_id, code) for meter_id, code in reasons.items() if code not in _NOTHING_TO_BILL]
+        windows = [rates.tariff.demand_minutes for rates in (self.current, self.new) if rates.tariff.demand]
+        if any(minutes and minutes % days.interval_minutes for minutes in windows):
+            billed = (meter_id for meter_id in curves.meter_ids if meter_id not in reasons)
+            found += [Finding(meter_id, "tariffs.demand_window") for meter_id in billed]
+        return found
+
+
+def billed(current: Tariff, new: Tariff, metered: Metered) -> Tally:
+    """Add each meter's charges. `new` may differ in its prices from the tariff that was metered."""
+    columns = {}
+    for name, charges in (("current", charges_of(metered.current, current)), ("new", charges_of(metered.new, new))):
+        columns |= {name: charges.total} | {f"{name}_{part}": getattr(charges, part) for part in PARTS}
+    if metered.shifted:
+        columns["new_shifted"] = charges_of(metered.shifted, new).total
+    return replace(metered.tally, meters=metered.tally.meters.with_columns(**columns))

@@ -1,0 +1,173 @@
+"""What `tariff compare` and `tariff design` return."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from meterlens.analyses.result import Result, Table
+from meterlens.analyses.segments.model import SegmentModel
+from meterlens.analyses.tariffs.rates import Rates
+from meterlens.analyses.tariffs.system_load import Peak, SystemLoad
+from meterlens.analyses.tariffs.tariff import Tariff
+from meterlens.analyses.tariffs.tariff_file import toml_of
+from meterlens.analyses.tariffs.windows import Plan
+from meterlens.meters.summary import CleaningSummary
+
+WHOLE_YEAR_DAYS = 358  # a few days short still sees every season
+
+
+@dataclass(frozen=True)
+class Shifting:
+    elasticity: float
+    load: SystemLoad
+    peak_before: Peak
+    peak_after: Peak
+    large_meters: Mapping[str, float]  # id: share of a peak
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What the new tariff does to some meters."""
+
+    meters: int
+    pay_less: int
+    pay_more: int
+    revenue_current: float
+    revenue_new: float
+    revenue_change: float
+    revenue_change_share: float | None
+    median_change_share: float | None
+
+    @staticmethod
+    def on(bills: pl.DataFrame) -> "Effect":
+        current, new = (round(math.fsum(bills[name]), 2) for name in ("current", "new"))
+        median = bills.select(pl.col("change_share").median().round(4)).item()
+        less, more = int((bills["change"] < 0).sum()), int((bills["change"] > 0).sum())
+        share = (new - current) / abs(current) if current else None
+        return Effect(bills.height, less, more, current, new, round(new - current, 2), share, median)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Comparison(Result):
+    command = "tariff compare"
+    bills: pl.DataFrame
+    findings: pl.DataFrame
+    revenue_parts: pl.DataFrame  # part, current, new
+    current: Rates
+    new: Rates
+    model: SegmentModel | None
+    cleaning: CleaningSummary
+    load: SystemLoad
+    shifting: Shifting | None
+
+    @property
+    def billed(self) -> pl.DataFrame:
+        return self.bills.filter(pl.col("reason").is_null())
+
+    @property
+    def effect(self) -> Effect:
+        return Effect.on(self.billed)
+
+    @property
+    def period(self) -> tuple[date, date]:
+        return self.bills.select(pl.col("first_day").min(), pl.col("last_day").max()).row(0)
+
+    @property
+    def usual_days(self) -> float:
+        """How long the median meter's bill runs."""
+        return self.bills.select(pl.col("days").median()).item()
+
+    @property
+    def part_year(self) -> bool:
+        return self.usual_days < WHOLE_YEAR_DAYS
+
+    @property
+    def estimated_share(self) -> float:
+        kwh = math.fsum(self.billed["kwh"])
+        return math.fsum(self.billed["estimated_kwh"]) / kwh if kwh else 0.0
+
+    def effect_by_segment(self) -> dict[int | None, Effect]:
+        """None stands for meters in no segment. It is empty without a model."""
+        groups = self.billed.sort("segment", "meter_id", nulls_last=True).partition_by("segment") if self.model else []
+        return {bills["segment"][0]: Effect.on(bills) for bills in groups}
+
+    def revenue_shifted(self) -> float:
+        return round(math.fsum(self.billed["new_shifted"]), 2)
+
+    def tables(self) -> Mapping[str, Table]:
+        return {"bills": self.bills, "findings": self.findings}
+
+    def figures(self) -> Mapping[str, Any]:
+        first_day, last_day = self.period
+        effect = asdict(self.effect)
+        return {
+            "current": self.current.tariff.name,
+            "new": self.new.tariff.name,
+            "meters": self.bills.height,
+            "meters_billed": effect.pop("meters"),
+            **effect,
+            "revenue_parts": self.revenue_parts,
+            "first_day": first_day,
+            "last_day": last_day,
+            "part_year": self.part_year,
+            "estimated_share": round(self.estimated_share, 6),
+            "segments": [{"segment": number, **asdict(part)} for number, part in self.effect_by_segment().items()],
+            "shifting": self.shifting and self._shifting_figures(self.shifting),
+            "cleaning": self.cleaning.figures(),
+        }
+
+    def _shifting_figures(self, shifting: Shifting) -> dict[str, Any]:
+        peaks = {"peak_before": shifting.peak_before, "peak_after": shifting.peak_after}
+        return {
+            "elasticity": shifting.elasticity,
+            "revenue_shifted": self.revenue_shifted(),
+            **{name: {"start": peak.start, "kw": round(peak.kw, 3)} for name, peak in peaks.items()},
+            "large_meters": shifting.large_meters,
+        }
+
+    def brief(self) -> pl.DataFrame:
+        groups = [(self.model.label(number), part) for number, part in self.effect_by_segment().items() if self.model]
+        rows = [
+            (
+                name,
+                part.meters,
+                part.pay_less,
+                part.pay_more,
+                part.revenue_current,
+                part.revenue_new,
+                part.revenue_change,
+            )
+            for name, part in (*groups, ("all", self.effect))
+        ]
+        return pl.DataFrame(rows, ["group", "meters", "pay_less", "pay_more", "current", "new", "change"], orient="row")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Design(Comparison):
+    command = "tariff design"
+    plan: Plan
+    ratio: float
+
+    @property
+    def tariff(self) -> Tariff:
+        return self.new.tariff
+
+    def files(self) -> Mapping[str, str]:
+        first_day, last_day = self.period
+        comment = (
+            "Written by `meterlens tariff design`. The energy prices keep revenue unchanged on the readings\n"
+            f"of {first_day} to {last_day}; all other charges are those of the current tariff."
+        )
+        return {"tariff.toml": toml_of(self.tariff, comment)}
+
+    def figures(self) -> Mapping[str, Any]:
+        design = {"ratio": self.ratio, "windows_from": self.plan.basis, "night_storage": self.plan.night_storage}
+        return {"periods": self.brief(), **design, **super().figures()}
+
+    def brief(self) -> pl.DataFrame:
+        rows = [(period.name, "; ".join(map(str, period.times())), period.price) for period in self.tariff.period]
+        return pl.DataFrame(rows, ["period", "hours", "price"], orient="row")

@@ -1,0 +1,46 @@
+"""The signal that sets a designed tariff's windows: wholesale prices or the grid's load."""
+
+import numpy as np
+import polars as pl
+
+from meterlens.analyses.tariffs.windows import DailyCurves
+from meterlens.files.table import Table
+from meterlens.meters.curves import DayCurves, MeterData
+from meterlens.problems import InputError
+
+
+def price_signal(table: Table) -> DailyCurves:
+    stamps = table.frame.drop_nulls(["timestamp", "price"]).sort("timestamp", "price")
+    minutes = stamps["timestamp"].dt.epoch("s").to_numpy() // 60
+    # A table that runs from one step after midnight up to midnight stamps the ends of its intervals.
+    steps = np.diff(np.unique(minutes))
+    if len(steps) and minutes[-1] % 1440 == 0 and minutes[0] % 1440 == steps.min():
+        minutes = minutes - steps.min()
+    days, row = np.unique(minutes // 1440, return_inverse=True)
+    cell, cells = row * 24 + minutes % 1440 // 60, len(days) * 24
+    counts = np.bincount(cell, minlength=cells)
+    means = np.bincount(cell, stamps["price"].to_numpy(), cells) / np.where(counts, counts, np.nan)
+    return _checked(DailyCurves(days, means.reshape(-1, 24)), table.source)
+
+
+def load_signal(data: MeterData) -> DailyCurves:
+    """Several series add up, on the days and hours that all of them cover."""
+    hours = pl.concat(data.batches.map(_net_hours).collect("Reading the signal")).sort("day", "series")
+    whole = hours.filter(pl.len().over("day") == pl.col("series").n_unique())
+    days = whole["day"].unique(maintain_order=True).to_numpy()
+    values = whole["kw"].to_numpy().reshape(len(days), hours["series"].n_unique(), 24).sum(axis=1)
+    return _checked(DailyCurves(days, values), ", ".join(file.source for file in data.inferred))
+
+
+def _net_hours(curves: DayCurves) -> pl.DataFrame:
+    curves = curves.of_rows(~curves.coarse_days())
+    net_kwh = curves.kwh if curves.kwh_exported is None else curves.kwh - np.nan_to_num(curves.kwh_exported)
+    kw = net_kwh.reshape(len(net_kwh), 24, curves.slots_per_day // 24).sum(axis=2)
+    series = pl.Series(curves.meter_ids, dtype=pl.String).gather(curves.meter_of_row)
+    return pl.DataFrame({"series": series, "day": curves.day.astype(np.int64), "kw": kw})
+
+
+def _checked(signal: DailyCurves, source: str) -> DailyCurves:
+    if np.isnan(signal.values).all(axis=0).any():
+        raise InputError(f"{source}: --signal needs a value for every hour of the day. Give hourly or finer data.")
+    return signal

@@ -1,0 +1,145 @@
+"""A tariff, field for field as in its TOML file."""
+
+from collections.abc import Sequence
+from datetime import date
+from itertools import combinations, pairwise
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from meterlens.analyses.calendar import calendar_of
+from meterlens.analyses.hours import DAY_MINUTES
+from meterlens.analyses.tariffs.times import GRID_SHAPE, REST, Grid, Strict, Times, times_of
+from meterlens.problems import OptionError
+
+# Strict, so that `price = true` is not read as 1.
+Money = Annotated[float, Field(strict=True)]
+
+
+class Block(Strict):
+    up_to: Annotated[float, Field(strict=True, gt=0)] | None = None
+    price: Money
+
+
+class Charge(Times):
+    name: str = ""
+    also: tuple[Times, ...] = ()
+
+    def times(self) -> tuple[Times, ...]:
+        return (Times(months=self.months, days=self.days, hours=self.hours), *self.also)
+
+
+class Export(Charge):
+    price: Money
+
+
+class SteppedCharge(Charge):
+    """A charge with one price, or with a price for each block of the quantity."""
+
+    price: Money | None = None
+    blocks: tuple[Block, ...] = ()
+
+    @model_validator(mode="after")
+    def _priced_once(self) -> Self:
+        if (self.price is None) == (not self.blocks):
+            raise ValueError("give either price or blocks")
+        limits = [block.up_to for block in self.steps[:-1] if block.up_to is not None]
+        if self.steps[-1].up_to is not None or len(limits) < len(self.steps) - 1:
+            raise ValueError("every block needs up_to except the last, which prices all that is left")
+        if any(lower >= upper for lower, upper in pairwise(limits)):
+            raise ValueError("up_to must rise from block to block")
+        return self
+
+    @property
+    def steps(self) -> tuple[Block, ...]:
+        return self.blocks if self.price is None else (Block(price=self.price),)
+
+
+class Period(SteppedCharge):
+    blocks_per: Literal["month", "day"] = "month"
+
+
+def _as_list(written: Any) -> Any:
+    return written if isinstance(written, list | tuple) else [written]
+
+
+class Tariff(Strict):
+    name: str = ""
+    currency: str = ""
+    holidays: Annotated[tuple[Annotated[date, Field(strict=True)] | str, ...], BeforeValidator(_as_list)] = ()
+    fixed_per_month: Money = 0.0
+    fixed_per_day: Money = 0.0
+    minimum_per_month: Money = 0.0
+    minimum_per_day: Money = 0.0
+    minimum_per_year: Money = 0.0
+    demand_minutes: Annotated[int, Field(strict=True, gt=0)] | None = None
+    net_metering: Literal["none", "hour", "month"] = "none"
+    period: Annotated[tuple[Period, ...], BeforeValidator(_as_list), Field(min_length=1)]
+    demand: Annotated[tuple[SteppedCharge, ...], BeforeValidator(_as_list)] = ()
+    export: Annotated[tuple[Export, ...], BeforeValidator(_as_list)] = ()
+
+    @field_validator("holidays")
+    @classmethod
+    def _known_countries(cls, holidays: tuple[date | str, ...]) -> tuple[date | str, ...]:
+        for country in (entry for entry in holidays if isinstance(entry, str)):
+            try:
+                calendar_of(country, 0, 0)
+            except OptionError:
+                raise ValueError(
+                    f'{country!r} is neither a known country or region ("CN", "AU-VIC") '
+                    "nor a date without quotes (2025-12-24)"
+                ) from None
+        return holidays
+
+    @field_validator("demand_minutes")
+    @classmethod
+    def _divides_day(cls, minutes: int | None) -> int | None:
+        if minutes and DAY_MINUTES % minutes:
+            raise ValueError("it must divide the day evenly, as 15, 30 and 60 do")
+        return minutes
+
+    @model_validator(mode="after")
+    def _consistent_times(self) -> Self:
+        charges = (*self.period, *self.demand, *self.export)
+        if not self.holidays and any("holiday" in times.days for charge in charges for times in charge.times()):
+            raise ValueError('days names "holiday", but there are none. Add holidays = "CN", or a list of dates')
+        self._require_covered_once("period", self.period)
+        if self.export:
+            self._require_covered_once("export", self.export)
+        return self
+
+    def _require_covered_once(self, table: str, charges: Sequence[Charge]) -> None:
+        grids = grids_of(charges)
+        labels = [entry_label(table, number, charge.name) for number, charge in enumerate(charges)]
+        if self._described(np.sum(grids, axis=0) > 1):
+            for (label, grid), (other_label, other) in combinations(zip(labels, grids, strict=True), 2):
+                if twice := self._described(grid & other):
+                    raise ValueError(f"{label} and {other_label} both cover {twice}. Take these hours out of one")
+        if uncovered := self._described(~np.any(grids, axis=0)):
+            raise ValueError(f'no {table} covers {uncovered}. Add these hours to one, or give one hours = "rest"')
+        for label, grid in zip(labels, grids, strict=True):
+            if not grid.any():
+                raise ValueError(f"{label} takes the rest of the hours, but none are left. Remove it")
+
+    def _described(self, grid: Grid) -> str:
+        return "; ".join(map(str, times_of(grid, bool(self.holidays)))) if grid.any() else ""
+
+
+def entry_label(table: str, position: int, name: object) -> str:
+    return f"{table} {position + 1}" + (f" ({name})" if name else "")
+
+
+def grids_of(charges: Sequence[Charge]) -> list[Grid]:
+    """When each charge applies. "rest" takes what no charge names."""
+    named, rest = np.zeros((2, len(charges), *GRID_SHAPE), bool)
+    for number, charge in enumerate(charges):
+        for times in charge.times():
+            (rest if times.hours == REST else named)[number] |= times.grid()
+    return list(named | (rest & ~named.any(axis=0)))
+
+
+def timed(grid: Grid, with_holidays: bool) -> dict[str, Any]:
+    """The fields that make a charge apply on this grid."""
+    first, *others = times_of(grid, with_holidays)
+    return {**first.model_dump(), "also": tuple(others)}

@@ -1,0 +1,99 @@
+"""`tariff compare` and `tariff design`."""
+
+from os import PathLike
+from typing import TypeAlias, Unpack
+
+from meterlens.analyses.segments.model import ModelSource, open_model
+from meterlens.analyses.tariffs.comparison import compare_tariffs
+from meterlens.analyses.tariffs.design import Brief, design_tariff
+from meterlens.analyses.tariffs.result import Comparison, Design
+from meterlens.analyses.tariffs.signal import load_signal, price_signal
+from meterlens.analyses.tariffs.tariff import Tariff
+from meterlens.analyses.tariffs.tariff_file import open_tariff
+from meterlens.analyses.tariffs.windows import DailyCurves
+from meterlens.api.job import job
+from meterlens.api.sources import meter_data
+from meterlens.files.options import ReadOptions, Source
+from meterlens.files.table import Role, read_table
+from meterlens.files.vocabulary import entries, key_of, shown
+from meterlens.meters.rules import CleaningRules
+from meterlens.problems import OptionError, require_choice
+
+# A file, the name of an example, or the result of `tariff_design`.
+TariffSource: TypeAlias = str | PathLike[str] | Design
+
+HIGHEST_RATIO = 100
+
+
+@job
+def tariff_compare(
+    readings: Source,
+    *,
+    current: TariffSource,
+    new: TariffSource,
+    model: ModelSource | None = None,
+    elasticity: float | None = None,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Comparison:
+    """Bill every meter under two tariffs.
+
+    `model` adds each meter's segment. `elasticity`, such as -0.1, adds a what-if in which customers shift load.
+    """
+    _check_elasticity(elasticity)
+    tariffs, segments = (_tariff(current), _tariff(new)), None if model is None else open_model(model)
+    return compare_tariffs(meter_data(readings, reading), *tariffs, segments, elasticity)
+
+
+@job
+def tariff_design(
+    readings: Source,
+    *,
+    current: TariffSource,
+    signal: Source | None = None,
+    ratio: float = 3.0,
+    min_hours: int = 3,
+    model: ModelSource | None = None,
+    elasticity: float | None = None,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Design:
+    """Find peak, flat and valley hours, and prices at this peak-to-valley `ratio` that keep revenue unchanged.
+
+    `signal`, a table of grid load or wholesale prices, sets the hours in place of the readings' own total.
+    """
+    _check_elasticity(elasticity)
+    if not 1 < ratio <= HIGHEST_RATIO:
+        raise OptionError(f"--ratio is {ratio:g}, but must be above 1 and at most {HIGHEST_RATIO}.")
+    require_choice("--min-hours", min_hours, range(1, 7))
+    tariff, segments = _tariff(current), None if model is None else open_model(model)
+    brief = Brief(float(ratio), int(min_hours), None if signal is None else _signal(signal, reading))
+    return design_tariff(meter_data(readings, reading), tariff, brief, segments, elasticity)
+
+
+def _tariff(source: TariffSource) -> Tariff:
+    return source.tariff if isinstance(source, Design) else open_tariff(source)
+
+
+def _check_elasticity(elasticity: float | None) -> None:
+    if elasticity is not None and not abs(elasticity) <= 1:
+        raise OptionError(f"--elasticity is {elasticity:g}, but must be from -1 to 1. Try -0.1.")
+
+
+def _signal(source: Source, reading: ReadOptions) -> DailyCurves:
+    """Prices where a column's name speaks of them, else load. The meters' columns, unit and stamps do not apply."""
+    options = ReadOptions(
+        date_order=reading.get("date_order"),
+        decimal=reading.get("decimal"),
+        timezone=reading.get("timezone"),
+        encoding=reading.get("encoding"),
+    )
+    names = read_table(source, [], options, what="signal", others="text").frame.columns
+    words = ("price", *entries("roles", "price"))
+    prices = [name for name in names if any(word in key_of(name) for word in words)]
+    if not prices:
+        return load_signal(meter_data(source, options, CleaningRules(repair=False)))
+    if len(prices) > 1:
+        raise OptionError(f"--signal has several columns of prices ({shown(prices)}). Keep only one.")
+    roles = [Role("timestamp", "timestamp"), Role("price", "number", column=prices[0])]
+    return price_signal(read_table(source, roles, options, what="signal"))

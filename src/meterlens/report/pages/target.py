@@ -1,0 +1,121 @@
+"""The report of `target`: whom to recruit, and what they can promise."""
+
+import polars as pl
+
+from meterlens.analyses.targets.result import Targeting
+from meterlens.messages import Say
+from meterlens.report.charts import BAD, INK, MAIN, MUTED, Axis, Mark, Series, chart, segment_colour
+from meterlens.report.cleaning import cleaning_cautions, cleaning_section
+from meterlens.report.common import findings_blocks
+from meterlens.report.formats import number, percent, power
+from meterlens.report.page import Block, Bullets, Cell, Chart, Grid, Headline, Page, Section, Table
+
+_SHOWN = 15
+
+
+def build(result: Targeting, say: Say) -> Page:
+    goal, dates = result.goal, result.days["date"]
+    customers = result.targets.height
+    listed: list[Block] = [*_by_segment(result, say), _first_customers(result, say)] if customers else []
+    pictures: list[Block] = [Grid([_growth(result, say), _day_by_day(result, say)])] if customers else []
+    return Page(
+        title=say("targets.title"),
+        subtitle=say("targets.subtitle", meters=number(result.cleaning.meters.height), window=goal.window),
+        lead=_lead(result, say),
+        headlines=[
+            Headline(power(result.promised_kw), say("targets.headline.promise")),
+            Headline(number(customers), say("targets.headline.customers")),
+            Headline(percent(goal.confidence), say("targets.headline.confidence")),
+            Headline(percent(goal.reduction), say("targets.headline.reduction")),
+        ],
+        sections=[
+            Section(say("targets.promise"), pictures),
+            Section(say("targets.list"), listed),
+            _trust(result, say),
+            cleaning_section(result.cleaning, say),
+        ],
+        cautions=[
+            say("targets.caution.season", first=dates[0], last=dates[-1]),
+            *cleaning_cautions(result.cleaning, say),
+        ],
+    )
+
+
+def _lead(result: Targeting, say: Say) -> list[str]:
+    goal = result.goal
+    sentences = [say("targets.lead.out_of_reach", goal=power(goal.kw))] if goal.kw and not result.reached else []
+    if result.targets.is_empty():
+        return [*sentences, say("targets.lead.nobody", window=goal.window)]
+    promise = say(
+        "targets.lead.promise",
+        count=result.targets.height,
+        customers=number(result.targets.height),
+        kw=power(result.promised_kw),
+        window=goal.window,
+        confidence=percent(goal.confidence),
+        reduction=percent(goal.reduction),
+    )
+    months = say.listed([say(f"common.month.{month}") for month in result.months])
+    covers = say("targets.lead.season", months=months)
+    if span := result.temperature_range:
+        covers = say("targets.lead.weather", months=months, low=f"{span[0]:g}", high=f"{span[1]:g}")
+    return [*sentences, promise, covers]
+
+
+def _growth(result: Targeting, say: Say) -> Chart:
+    curve, by_energy = result.promise_curve, result.customers_by_energy
+    series = [
+        Series(say("targets.growth.ours"), curve["customers"], curve["kw"], MAIN),
+        Series(say("targets.growth.by_energy"), curve["customers"], curve["kw_by_energy"], MUTED, "dashed"),
+        Series("", [result.targets.height], [result.promised_kw], INK, "dots"),
+    ]
+    goal = [Mark(result.goal.kw, label=say("targets.growth.goal"), axis="y")] if result.goal.kw else []
+    caption = say("targets.growth.caption", count=by_energy) if by_energy else say("targets.growth.never")
+    axes = Axis(say("common.customers"), from_zero=True), Axis(say("targets.growth.axis"), from_zero=True)
+    return chart(say("targets.growth.title"), series, *axes, caption=caption, marks=goal)
+
+
+def _day_by_day(result: Targeting, say: Say) -> Chart:
+    delivered = result.days["delivered_kw"]
+    held = delivered >= result.promised_kw
+    dots = Series("", result.days["date"], delivered, [MAIN if kept else BAD for kept in held], "dots")
+    promise = Mark(result.promised_kw, label=say("targets.days.promise"), colour=INK, axis="y")
+    caption = say("targets.days.caption", held=held.sum(), days=len(held))
+    return chart(
+        say("targets.days.title"), [dots], Axis(), Axis("kW", from_zero=True), caption=caption, marks=[promise]
+    )
+
+
+def _by_segment(result: Targeting, say: Say) -> list[Table]:
+    if result.model is None:
+        return []
+    groups = result.targets.group_by("segment").agg(pl.len(), pl.col("kw").sum()).sort("segment", nulls_last=True)
+    rows = [
+        [Cell(result.model.label(segment, say), segment_colour(segment)), count, kw, percent(kw / result.promised_kw)]
+        for segment, count, kw in groups.iter_rows()
+    ]
+    return [Table([say(f"targets.column.{name}") for name in ("segment", "customers", "kw", "share")], rows)]
+
+
+def _first_customers(result: Targeting, say: Say) -> Table:
+    columns = ("rank", "meter_id", "kw", "dependable_kw", "mean_kw", "base_kw")
+    rows = result.targets.head(_SHOWN).select(columns).rows()
+    headers = [say(f"targets.column.{name}") for name in columns]
+    return Table(
+        headers, rows, caption=say("targets.column.caption", shown=len(rows), all=number(result.targets.height))
+    )
+
+
+def _trust(result: Targeting, say: Say) -> Section:
+    demand = result.days["demand_kw"].sort()
+    points = [
+        say("targets.trust.reduction", reduction=percent(result.goal.reduction)),
+        say(
+            "targets.trust.days", days=len(demand), read=result.days_read, low=power(demand[0]), high=power(demand[-1])
+        ),
+        say("targets.trust.weakest", minutes=result.interval_minutes),
+        say("targets.trust.unseen"),
+        *[say("targets.trust.no_weather")] * (result.temperature_range is None),
+    ]
+    own = result.findings.filter(pl.col("code").str.starts_with("targets."))
+    return Section(say("common.trust"), [Bullets(points), *(findings_blocks(own, say) if own.height else ())])

@@ -1,0 +1,66 @@
+"""The report of `tariff design`: the windows and prices, and what they do to customers."""
+
+import numpy as np
+
+from meterlens.analyses.hours import hours_of
+from meterlens.analyses.tariffs.result import Design
+from meterlens.analyses.tariffs.times import ALL_MONTHS, months_text
+from meterlens.analyses.tariffs.windows import Season
+from meterlens.messages import Say
+from meterlens.report.charts import BAD, GOOD, INK, Axis, Mark, Series, chart
+from meterlens.report.formats import number
+from meterlens.report.page import Bullets, Chart, Page, Section
+from meterlens.report.tariffs import context, effects, terms
+
+
+def build(result: Design, say: Say) -> Page:
+    plan = result.plan
+    prices = {period.name: number(period.price) for period in result.tariff.period}
+    windows = say(
+        "tariffs.design.lead",
+        peak_hours=_hours(plan.seasons, "peak", say),
+        valley_hours=_hours(plan.seasons, "valley", say),
+        **prices,
+    )
+    points = [say(f"tariffs.design.from_{plan.basis}"), say("tariffs.design.prices", ratio=f"{result.ratio:g}")]
+    points += [say("tariffs.design.days_off")] * any(not season.has_peak.all() for season in plan.seasons)
+    cautions = [say("tariffs.design.night_storage")] * plan.night_storage
+    cautions += [say("tariffs.design.blocks")] * any(period.blocks for period in result.current.tariff.period)
+    charts = [_windows_chart(season, plan.basis, say) for season in plan.seasons]
+    return Page(
+        title=say("tariffs.design.title"),
+        subtitle=context.subtitle(result, say),
+        lead=[windows, effects.winners_sentence(result, say), *effects.segments_sentence(result, say)],
+        headlines=effects.headlines(result, say),
+        sections=[
+            Section(say("tariffs.design.windows"), [*charts, Bullets(points)]),
+            effects.effects_section(result, say),
+            terms.terms_section(result, say),
+            context.shifting_section(result, say),
+            *context.closing_sections(result, say),
+        ],
+        cautions=[*cautions, *context.cautions(result, say)],
+    )
+
+
+def _in_season(text: str, season: Season, say: Say) -> str:
+    whole_year = season.months == ALL_MONTHS
+    return text if whole_year else say("tariffs.design.in_months", text=text, months=months_text(season.months))
+
+
+def _hours(seasons: tuple[Season, ...], period: str, say: Say) -> str:
+    texts = (say.listed([str(hours) for hours in hours_of(getattr(season.cut, period))]) for season in seasons)
+    return say("common.list_comma").join(_in_season(*pair, say) for pair in zip(texts, seasons, strict=True))
+
+
+def _windows_chart(season: Season, basis: str, say: Say) -> Chart:
+    marks = [
+        Mark(start, stop, terms.period_name(period, say), colour)
+        for period, colour in (("peak", BAD), ("valley", GOOD))
+        for start, stop in np.flatnonzero(np.diff(getattr(season.cut, period), prepend=0, append=0)).reshape(-1, 2)
+    ]
+    curve = Series("", np.arange(25), np.append(season.curve, season.curve[-1]), INK, "step")
+    title = _in_season(say(f"tariffs.design.chart_{basis}"), season, say)
+    limits = (min(0, 1.15 * season.curve.min()), max(0, 1.15 * season.curve.max()))
+    axes = Axis(say("common.time_of_day"), "hours"), Axis(say(f"tariffs.design.axis_{basis}"), limits=limits)
+    return chart(title, [curve], *axes, marks=marks)

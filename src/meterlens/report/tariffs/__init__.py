@@ -1,0 +1,1 @@
+"""What the reports of `tariff compare` and `tariff design` share."""

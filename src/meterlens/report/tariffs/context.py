@@ -1,0 +1,82 @@
+"""What surrounds the bills: the what-if, the cautions and the method."""
+
+import polars as pl
+
+from meterlens.analyses.tariffs.result import Comparison
+from meterlens.analyses.tariffs.system_load import Peak
+from meterlens.messages import Say
+from meterlens.report.charts import MAIN, MUTED, Axis, Series, chart
+from meterlens.report.cleaning import cleaning_cautions, cleaning_section
+from meterlens.report.common import findings_blocks
+from meterlens.report.formats import cell_text, number, percent, power
+from meterlens.report.page import Block, Bullets, Note, Section, Text
+from meterlens.report.tariffs.effects import money
+
+_NOTABLE_ESTIMATE = 0.02
+_SHORTER_BY_DAYS = 1
+
+
+def subtitle(result: Comparison, say: Say) -> str:
+    first, last = result.period
+    return say("tariffs.subtitle", meters=number(result.bills.height), first=first, last=last)
+
+
+def cautions(result: Comparison, say: Say) -> list[str]:
+    found = []
+    if result.part_year:
+        found.append(say("tariffs.caution.part_year", days=number(round(result.usual_days))))
+    if result.estimated_share >= _NOTABLE_ESTIMATE:
+        found.append(say("tariffs.caution.estimated", share=percent(result.estimated_share)))
+    if unbilled := result.bills.height - result.billed.height:
+        found.append(say("tariffs.caution.unbilled", count=unbilled))
+    if "tariffs.demand_window" in result.findings["code"]:
+        found.append(say("tariffs.caution.demand_window"))
+    return [*found, *cleaning_cautions(result.cleaning, say)]
+
+
+def shifting_section(result: Comparison, say: Say) -> Section:
+    shifting = result.shifting
+    if shifting is None:
+        return Section("", [])
+
+    def peak_text(peak: Peak) -> str:
+        return say("tariffs.shifting.peak", kw=power(peak.kw), start=cell_text(peak.start))
+
+    outcome = say(
+        "tariffs.shifting.outcome",
+        before=peak_text(shifting.peak_before),
+        after=peak_text(shifting.peak_after),
+        change=percent(shifting.peak_after.kw / shifting.peak_before.kw - 1, 1, signed=True),
+        revenue=money(result.revenue_shifted() - result.effect.revenue_current, result, signed=True),
+    )
+    blocks: list[Block] = [
+        Text(say("tariffs.shifting.assumption", elasticity=f"{-shifting.elasticity:g}")),
+        Text(outcome),
+    ]
+    if shifting.large_meters:
+        names = [f"{meter_id} ({percent(share)})" for meter_id, share in shifting.large_meters.items()]
+        blocks.append(Note(say("tariffs.shifting.large", names=say.listed(names))))
+    hours = [hour + 0.5 for hour in range(24)]
+    series = [
+        Series(say("tariffs.shifting.before"), hours, result.load.kw.mean(axis=0), MUTED),
+        Series(say("tariffs.shifting.after"), hours, shifting.load.kw.mean(axis=0), MAIN),
+    ]
+    axes = Axis(say("common.time_of_day"), "hours"), Axis("kW", from_zero=True)
+    return Section(say("tariffs.shifting.title"), [*blocks, chart(say("tariffs.shifting.chart"), series, *axes)])
+
+
+def closing_sections(result: Comparison, say: Say) -> list[Section]:
+    billed = result.billed
+    estimated = int((billed["estimated_kwh"] > 0).sum())
+    shorter = int((billed["days"] < result.usual_days - _SHORTER_BY_DAYS).sum())
+    points = [
+        say("tariffs.trust.static"),
+        say("tariffs.trust.estimated", share=percent(result.estimated_share), count=estimated)
+        if estimated
+        else say("tariffs.trust.nothing_estimated"),
+        say("tariffs.trust.prorated"),
+        *[say("tariffs.trust.shorter", count=shorter)] * bool(shorter),
+    ]
+    own = result.findings.filter(pl.col("code").str.starts_with("tariffs."))
+    blocks = [Bullets(points), *(findings_blocks(own, say) if own.height else ())]
+    return [Section(say("common.trust"), blocks), cleaning_section(result.cleaning, say)]

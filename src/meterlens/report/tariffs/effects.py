@@ -1,0 +1,130 @@
+"""Who gains and who loses."""
+
+import numpy as np
+import polars as pl
+
+from meterlens.analyses.tariffs.result import Comparison, Effect
+from meterlens.messages import Say
+from meterlens.report.charts import BAD, GOOD, Axis, Series, chart, segment_colour
+from meterlens.report.formats import fixed, number, percent
+from meterlens.report.page import Block, Cell, Chart, Headline, Section, Table
+
+HARD_HIT_SHARE = 0.10
+_HARDEST_SHOWN = 10
+_MOST_BARS = 30
+_BAR_WIDTHS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
+
+
+def money(amount: float, result: Comparison, *, signed: bool = False) -> str:
+    currency = result.new.tariff.currency or result.current.tariff.currency
+    return f"{fixed(amount, 0 if abs(amount) >= 1000 else 2, signed=signed)} {currency}".strip()
+
+
+def hard_hit(result: Comparison) -> int:
+    return int((result.billed["change_share"] > HARD_HIT_SHARE).sum())
+
+
+def winners_sentence(result: Comparison, say: Say) -> str:
+    effect = result.effect
+    return say(
+        "tariffs.lead.winners",
+        less=number(effect.pay_less),
+        more=number(effect.pay_more),
+        meters=number(effect.meters),
+        hard=number(hard_hit(result)),
+        limit=percent(HARD_HIT_SHARE),
+    )
+
+
+def segments_sentence(result: Comparison, say: Say) -> list[str]:
+    shares = {
+        segment: part.revenue_change_share
+        for segment, part in result.effect_by_segment().items()
+        if segment and part.revenue_change_share is not None
+    }
+    if result.model is None or len(set(shares.values())) < 2:
+        return []
+    best, worst = min(shares, key=shares.__getitem__), max(shares, key=shares.__getitem__)
+    names = {"best": result.model.name(best, say), "worst": result.model.name(worst, say)}
+    changes = {
+        "best_change": percent(shares[best], 1, signed=True),
+        "worst_change": percent(shares[worst], 1, signed=True),
+    }
+    return [say("tariffs.lead.segments", **names, **changes)]
+
+
+def headlines(result: Comparison, say: Say) -> list[Headline]:
+    effect = result.effect
+    return [
+        Headline(percent(effect.revenue_change_share, 1, signed=True), say("tariffs.headline.revenue")),
+        Headline(percent(effect.pay_less / effect.meters), say("tariffs.headline.less")),
+        Headline(percent(effect.pay_more / effect.meters), say("tariffs.headline.more")),
+        Headline(number(hard_hit(result)), say("tariffs.headline.hard", limit=percent(HARD_HIT_SHARE))),
+    ]
+
+
+def effects_section(result: Comparison, say: Say) -> Section:
+    blocks: list[Block] = [*_spread_of_changes(result, say), _by_segment(result, say)]
+    losers = result.billed.filter(pl.col("change") > 0)
+    if losers.height:
+        blocks += [_hardest_hit(result, losers, by, say) for by in ("change_share", "change")]
+    return Section(say("tariffs.effects.title"), blocks)
+
+
+def _spread_of_changes(result: Comparison, say: Say) -> list[Chart]:
+    shares = result.billed.filter(pl.col("change") != 0)["change_share"].drop_nulls().to_numpy()
+    if not len(shares):
+        return []
+    low, high = np.quantile(shares, [0.01, 0.99], method="nearest")
+    width = next((width for width in _BAR_WIDTHS if high - low <= _MOST_BARS * width), (high - low) / _MOST_BARS)
+    bars, counts = np.unique(np.floor(shares.clip(low, high) / width), return_counts=True)
+    middles = (bars + 0.5) * width
+    series = [
+        Series(say(f"tariffs.effects.{name}"), middles[side], counts[side], colour, "bars")
+        for name, side, colour in (("less", bars < 0, GOOD), ("more", bars >= 0, BAD))
+    ]
+    axes = Axis(say("tariffs.effects.change_share"), "percent"), Axis(say("common.meters"))
+    return [chart(say("tariffs.effects.spread"), series, *axes, caption=say("tariffs.effects.tails"), stacked=True)]
+
+
+def _segment_cell(result: Comparison, segment: int | None, say: Say) -> Cell | None:
+    return result.model and Cell(result.model.label(segment, say), segment_colour(segment))
+
+
+def _by_segment(result: Comparison, say: Say) -> Table:
+    def row(name: object, part: Effect) -> list[object]:
+        return [
+            name,
+            part.meters,
+            percent(part.pay_less / part.meters),
+            percent(part.pay_more / part.meters),
+            percent(part.median_change_share, 1, signed=True),
+            fixed(part.revenue_change, signed=True),
+            percent(part.revenue_change_share, 1, signed=True),
+        ]
+
+    rows = [row(_segment_cell(result, segment, say), part) for segment, part in result.effect_by_segment().items()]
+    columns = ("group", "meters", "less", "more", "median", "revenue", "revenue_share")
+    return Table(
+        [say(f"tariffs.effects.{name}") for name in columns],
+        [*rows, row(say("tariffs.effects.all"), result.effect)],
+        caption="" if result.model else say("tariffs.effects.no_model"),
+    )
+
+
+def _hardest_hit(result: Comparison, losers: pl.DataFrame, by: str, say: Say) -> Table:
+    hardest = losers.sort(by, "meter_id", descending=[True, False], nulls_last=True).head(_HARDEST_SHOWN)
+    columns = ["meter", *["segment"] * bool(result.model), "current", "new", "change", "change_share", "estimated"]
+    rows = [
+        [
+            bill["meter_id"],
+            *[_segment_cell(result, bill["segment"], say)] * bool(result.model),
+            fixed(bill["current"]),
+            fixed(bill["new"]),
+            fixed(bill["change"], signed=True),
+            percent(bill["change_share"], 1, signed=True),
+            percent(bill["estimated_share"]),
+        ]
+        for bill in hardest.iter_rows(named=True)
+    ]
+    return Table([say(f"tariffs.effects.{name}") for name in columns], rows, say(f"tariffs.effects.hardest_{by}"))

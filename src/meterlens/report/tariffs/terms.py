@@ -1,0 +1,99 @@
+"""What the two tariffs charge, and where the revenue comes from."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from meterlens.analyses.tariffs.rates import month_of
+from meterlens.analyses.tariffs.result import Comparison
+from meterlens.analyses.tariffs.tariff import Charge, SteppedCharge, Tariff
+from meterlens.analyses.tariffs.times import ALL_MONTHS, DAY_KINDS, REST, Times, months_text
+from meterlens.messages import Say
+from meterlens.report.charts import MAIN, MUTED, Axis, Series, chart
+from meterlens.report.formats import fixed
+from meterlens.report.page import Block, Chart, Grid, Section, Table
+
+_AMOUNTS = ("fixed_per_month", "fixed_per_day", "minimum_per_month", "minimum_per_day", "minimum_per_year")
+_PERIOD_NAMES = ("peak", "flat", "valley")
+_STEP_MINUTES = 15
+
+
+def terms_section(result: Comparison, say: Say) -> Section:
+    tables = [
+        Table(
+            [say(f"tariffs.terms.{name}") for name in ("charge", "when", "price")],
+            list(_charges(rates.tariff, say)),
+            say(f"tariffs.terms.{side}", name=rates.tariff.name),
+        )
+        for side, rates in (("current", result.current), ("new", result.new))
+    ]
+    blocks: list[Block] = [Grid([*_prices(result, say), _revenue(result, say)]), *tables]
+    return Section(say("tariffs.terms.title"), blocks)
+
+
+def _prices(result: Comparison, say: Say) -> list[Chart]:
+    if not len(result.load.day):
+        return []
+    month = int(np.bincount(month_of(result.load.day) % 12).argmax())
+    hours = np.arange(0, 1440 + _STEP_MINUTES, _STEP_MINUTES) / 60
+    series = []
+    for side, rates, colour in (("current", result.current, MUTED), ("new", result.new, MAIN)):
+        prices = rates.prices(_STEP_MINUTES)[month, DAY_KINDS.index("wed")]
+        series.append(Series(say(f"tariffs.effects.{side}"), hours, np.append(prices, prices[-1]), colour, "step"))
+    title = say("tariffs.terms.prices", month=say(f"common.month.{month + 1}"))
+    axes = Axis(say("common.time_of_day"), "hours"), Axis(say("tariffs.terms.price_axis"), from_zero=True)
+    has_blocks = any(period.blocks for rates in (result.current, result.new) for period in rates.tariff.period)
+    return [chart(title, series, *axes, caption=say("tariffs.terms.first_block") if has_blocks else "", height_px=280)]
+
+
+def _revenue(result: Comparison, say: Say) -> Table:
+    parts = [
+        (say(f"tariffs.part.{part}"), *amounts) for part, *amounts in result.revenue_parts.iter_rows() if any(amounts)
+    ]
+    effect = result.effect
+    rows = [
+        [name, fixed(current, 0), fixed(new, 0), fixed(new - current, 0, signed=True)]
+        for name, current, new in (*parts, (say("tariffs.part.total"), effect.revenue_current, effect.revenue_new))
+    ]
+    headers = [say("tariffs.terms.charge"), *(say(f"tariffs.effects.{name}") for name in ("current", "new", "change"))]
+    return Table(headers, rows, say("tariffs.terms.revenue"))
+
+
+def _charges(tariff: Tariff, say: Say) -> Iterator[list[str]]:
+    for period in tariff.period:
+        yield _row("energy", period, _steps(period, say(f"tariffs.terms.kwh_per_{period.blocks_per}"), say), say)
+    for charge in tariff.demand:
+        yield _row("demand", charge, _steps(charge, "kW", say), say)
+    for export in tariff.export:
+        yield _row("export", export, f"{export.price:g}", say)
+    if tariff.net_metering != "none":
+        yield [say(f"tariffs.terms.net_{tariff.net_metering}"), "", ""]
+    for name in _AMOUNTS:
+        if amount := getattr(tariff, name):
+            yield [say(f"tariffs.terms.{name}"), "", f"{amount:g}"]
+
+
+def period_name(name: str, say: Say) -> str:
+    return say(f"tariffs.period.{name}") if name in _PERIOD_NAMES else name
+
+
+def _row(kind: str, charge: Charge, price: str, say: Say) -> list[str]:
+    title = say(f"tariffs.terms.{kind}") + (f" · {period_name(charge.name, say)}" if charge.name else "")
+    return [title, "; ".join(_when(times, say) for times in charge.times()), price]
+
+
+def _steps(charge: SteppedCharge, unit: str, say: Say) -> str:
+    *lower, last = charge.steps
+    steps = [say("tariffs.terms.block", price=f"{step.price:g}", limit=f"{step.up_to:g}", unit=unit) for step in lower]
+    return "; ".join([*steps, say("tariffs.terms.last_block", price=f"{last.price:g}")]) if steps else f"{last.price:g}"
+
+
+def _when(times: Times, say: Say) -> str:
+    parts = [say("tariffs.terms.months", months=months_text(times.months))] * (times.months != ALL_MONTHS)
+    parts += [_day_name(name, say) for name in times.days if name != "all"]
+    parts += [say("tariffs.terms.rest")] if times.hours == REST else times.hours
+    return say("common.list_comma").join(parts)
+
+
+def _day_name(name: str, say: Say) -> str:
+    return say(f"common.weekday.{DAY_KINDS.index(name)}") if name in DAY_KINDS[:7] else say(f"tariffs.days.{name}")
