@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from meterlens.analyses.result import Result
+from meterlens.files.column_check import every_column_found
 from meterlens.files.options import ReadOptions
 from meterlens.problems import OptionError
 from meterlens.runtime.threads import thread_limit
@@ -34,7 +35,7 @@ def job(function: Callable[Options, Outcome]) -> Callable[Options, Outcome]:
             raise TypeError(f"{function.__name__}() got an unexpected keyword argument {unknown[0]!r}")
         if not 0 <= options.get("seed", 0) <= LARGEST_SEED:
             raise OptionError(f"--seed is {options['seed']}, but must be from 0 to {LARGEST_SEED}.")
-        with thread_limit(options.pop("threads", None)):
+        with thread_limit(options.pop("threads", None)), every_column_found():
             result = function(*args, **kwargs)
         given = {name: value for name, value in (options | reading).items() if value is not None}
         settings = {name.rstrip("_"): _recorded(value) for name, value in given.items()}

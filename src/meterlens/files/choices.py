@@ -14,6 +14,7 @@ from meterlens.files.values.numbers import Mark
 from meterlens.files.vocabulary import key_of, shown, vocabulary
 from meterlens.problems import InputError, OptionError, require_choice
 
+METERS_IN_HEADER = "header"  # --column meter_id=header: each column is a meter
 _GROUPS_OF_NAMES = {
     "metering_point",
     "meter",
@@ -73,7 +74,7 @@ def checked(options: ReadOptions, own_roles: Collection[str] = ()) -> Choices:
         _columns(options.get("column") or (), own_roles),
         unit_in(given.get("unit", "")),
         "start" if given.get("stamps") == "start" else "end" if "stamps" in given else None,
-        options.get("cumulative") or None,
+        options.get("cumulative"),
         "dmy" if given.get("date_order") == "dmy" else "mdy" if "date_order" in given else None,
         "." if given.get("decimal") == "point" else "," if "decimal" in given else None,
         _zone(options.get("timezone")),

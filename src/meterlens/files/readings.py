@@ -192,6 +192,8 @@ def _doubt(layout: Layout, is_one_of_several_sheets: bool) -> str:
         return "The sheets may hold different meters or channels. Choose one with --sheet."
     if layout.kind == "column-per-meter":
         return "If the rows hold several meters, name the columns with --column meter_id=NAME --column kwh=NAME."
+    if not layout.has_times:
+        return "Its stamps are dates without times. If a column holds the times, name it with --column time=NAME."
     if not layout.unexplained:
         return ""
     return (

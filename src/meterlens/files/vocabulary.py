@@ -49,7 +49,7 @@ def _ranks(role: str) -> dict[str, int]:
     """The keys of a role's names, best first. `@role` in the vocabulary stands for all the names of that role."""
     keys = [key_of(role)]
     for entry in entries("roles", role) if role in vocabulary()["roles"] else ():
-        keys += map(key_of, entries("roles", entry[1:])) if entry.startswith("@") else [key_of(entry)]
+        keys += _ranks(entry[1:]) if entry.startswith("@") else [key_of(entry)]
     return {key: rank for rank, key in enumerate(dict.fromkeys(keys))}
 
 

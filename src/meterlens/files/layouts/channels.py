@@ -47,7 +47,7 @@ def use_of(
         name=measure.tariff,
         direction="export" if is_outgoing(measure) else "import",
         is_power=is_power,
-        cumulative=choices.cumulative or (False if is_power else None),
+        cumulative=False if is_power and choices.cumulative is None else choices.cumulative,
         # Numbered intervals have been turned into their starts.
         stamps="start" if layout.clock.numbering or (layout.slots and layout.slots.numbering) else marks,
         clock=clock,

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from meterlens.files.choices import Choices
+from meterlens.files.choices import METERS_IN_HEADER, Choices
 from meterlens.files.layouts.labels import find_labels, find_quality
 from meterlens.files.layouts.layout import Layout
 from meterlens.files.layouts.slots import Slots, find_slots
 from meterlens.files.layouts.titles import read_titles
-from meterlens.files.layouts.value_columns import METERS_IN_HEADER, ValueColumns, channel_columns, meter_columns
+from meterlens.files.layouts.value_columns import ValueColumns, channel_columns, meter_columns
 from meterlens.files.raw.conventions import decimal_mark
 from meterlens.files.raw.table import RawTable
 from meterlens.files.stamps.columns import FoundClock, completed, find_clock
@@ -61,6 +61,7 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
         quality,
         multiplier,
         zone=choices.zone,
+        has_times=found.has_times or slots is not None,
         ignored=tuple(names[column] for column in unused if names[column] and not slots and len(table.sampled(column))),
         unexplained=tuple(names[column] for column in doubtful if measure_of(names[column]).flow != "not_energy"),
     )

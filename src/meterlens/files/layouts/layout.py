@@ -50,6 +50,7 @@ class Layout:
     multiplier: int | None = None
     mark: Mark = "."
     zone: str | None = None
+    has_times: bool = True  # False where the stamps are only dates
     ignored: tuple[str, ...] = ()  # columns of numbers that are not counted
     unexplained: tuple[str, ...] = ()  # columns that may tell apart rows with one meter and stamp
 

@@ -1,6 +1,7 @@
 """What the title lines above a header say about the readings."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from meterlens.files.raw.table import RawTable
@@ -9,6 +10,7 @@ from meterlens.files.vocabulary import rank_of, says
 from meterlens.problems import InputError
 
 _QUANTITY = re.compile(r"(?i)\d[\d.,]* ?[kmg]?wh?p?\b")  # "5 kW" is a rating or a total, not the unit of the table
+_MEANS_WATTS = re.compile(r"(?i)^w$|[(\[]w[)\]]|(?:\b[ie]n|\bunits?|[:：=]) ?w\b|watt|瓦")  # not the W of an address
 _SAYS_END = re.compile(
     r"(?i)(?:interval|period|hour)[ -]end(?:ing)?\b(?! *(?:date|time)? *:? *\d)"
     r"|end of (?:the |each )?(?:interval|period)"
@@ -30,24 +32,33 @@ class Titles:
 
 def read_titles(table: RawTable) -> Titles:
     lines = [" ".join(filter(None, row)) for row in table.titles]
-    cells = [
-        cell for row in table.titles if not (row[0] and len(row) == 2 and says(row[0], "not_energy")) for cell in row
-    ]
-    bare = [_QUANTITY.sub("", cell) for cell in cells]
-    found = [
-        (cell, unit)
-        for cell in bare
-        if (unit := unit_in(cell)) and (unit != "W" or re.search(r"(?i)^w$|[(\[]w[)\]]|(?:in|en|:) w\b|watt|瓦", cell))
-    ]
-    # A cell that is nothing but the unit, or is introduced as the unit, settles it.
-    plain = [unit for cell, unit in found if len(cell) <= 4 or rank_of(re.split("[:：=]", cell)[0], "unit") is not None]
-    described = [unit for cell, unit in found if not (says(cell, "not_energy") or says(cell, "total"))]
+    for key, value in (row for row in table.titles if len(row) == 2):
+        if rank_of(key, "unit") is not None and says(value, "not_energy"):
+            raise InputError(
+                f"{table.source}: its unit is {value[:40]}. Expected readings of active electrical energy."
+            )
     return Titles(
-        tuple(dict.fromkeys(plain or described)),
+        _units(table.titles),
         next(filter(None, map(_multiplier, lines)), 1.0),
         any(says(line, "utc") and not re.search(r"\d", line) for line in lines),
         any(_SAYS_END.search(line) for line in lines),
     )
+
+
+def _units(titles: Sequence[Sequence[str]]) -> tuple[str, ...]:
+    """A cell that is nothing but a unit, or is introduced as the unit, outweighs a sentence that mentions one."""
+    plain, mentioned = [], []
+    for row in titles:
+        is_rating = len(row) > 1 and says(row[0], "not_energy")  # Contracted capacity, 6, kW
+        for cell in () if is_rating else (_QUANTITY.sub("", cell) for cell in row):
+            unit = unit_in(cell)
+            if unit is None or (unit == "W" and not _MEANS_WATTS.search(cell)):
+                continue
+            if len(cell) <= 4 or rank_of(re.split("[:：=]", cell)[0], "unit") is not None:
+                plain.append(unit)
+            elif not (says(cell, "not_energy") or (says(cell, "total") and len(row) > 1)):
+                mentioned.append(unit)
+    return tuple(dict.fromkeys(plain or mentioned))
 
 
 def _multiplier(line: str) -> float | None:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from meterlens.files.choices import Choices
+from meterlens.files.choices import METERS_IN_HEADER, Choices
 from meterlens.files.raw.table import RawTable
 from meterlens.files.values.measures import Measure, counted, is_outgoing, measure_of, unit_in
 from meterlens.files.values.numbers import mark_clues, parse_numbers, shown_mark
 from meterlens.files.vocabulary import key_of, rank_of, shown, wording
 from meterlens.problems import InputError
 
-METERS_IN_HEADER = "header"  # --column meter_id=header
+_SURELY_METERS = 4  # columns of numbers under unknown names
 
 
 @dataclass(frozen=True)
@@ -103,29 +103,24 @@ def _meter_name(measure: Measure, has_directions: bool) -> str:
 
 
 def _are_meters(table: RawTable, own: dict[int, Measure], rest: dict[int, Measure], others: Sequence[int]) -> bool:
-    readings = [
-        c for c, m in rest.items() if m.flow != "not_energy" and not (m.is_total and _is_sum(table, c, list(own)))
-    ]
-    if readings or not own:
+    """`own` are the columns of numbers with names of their own, and `rest` those that the vocabulary explains."""
+    beside = [column for column, measure in rest.items() if measure.flow != "not_energy"]
+    if not own or any(not (rest[column].is_total and _is_sum(table, column, list(own))) for column in beside):
         return False
-    is_numbered = all(re.search(r"\d", measure.label) for measure in own.values())
-    if any(not _is_plain(measure) for measure in own.values() if not _is_code(measure.label)) and len(own) < 4:
-        # "kWh raw" and "kWh cleaned" are not two meters.
-        words = [word for measure in own.values() for word in measure.unknown]
-        is_called_meter = any(rank_of(word, "meter_id") is not None for word in words)
-        return (
-            len(own) > 1
-            and (is_numbered or is_called_meter)
-            and not any(m.tariff or m.flow == "not_energy" for m in own.values())
-        )
-    if len(own) >= 4:
-        return len(rest) < len(own) or not any(m.flow == "not_energy" for m in rest.values())
+    not_energy = len(rest) - len(beside)
+    if len(own) >= _SURELY_METERS:
+        return not_energy < len(own)
+    named = list(own.values())
+    is_numbered = all(re.search(r"\d", measure.label) for measure in named)
+    if any((measure.unit or measure.flow != "unsaid") and not _is_code(measure.label) for measure in named):
+        # "kWh raw" and "kWh cleaned" are not two meters, but "house A kWh" and "house B kWh" are.
+        is_called_meter = any(rank_of(word, "meter_id") is not None for measure in named for word in measure.unknown)
+        are_alike = not any(measure.tariff or measure.flow == "not_energy" for measure in named)
+        return len(own) > 1 and are_alike and (is_numbered or is_called_meter)
     # Among so few columns, one that is unexplained or looks like an id means a long table with unknown names.
-    if others or (any(m.flow == "not_energy" for m in rest.values()) and not is_numbered):
+    if others or not table.has_header or any(_looks_like_id(table, column) for column in own if not is_numbered):
         return False
-    return (is_numbered and table.has_header) or (
-        len(own) > 1 and not any(_looks_like_id(table, column) for column in own)
-    )
+    return is_numbered or (sum(map(_is_plain, named)) > 1 and not not_energy)
 
 
 def _sampled_numbers(table: RawTable, column: int) -> np.ndarray:

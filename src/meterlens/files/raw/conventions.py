@@ -1,8 +1,7 @@
 """The decimal mark and the order of day and month: from the first rows if they show it, else from the whole file."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from typing import Any, Literal, cast
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -28,22 +27,23 @@ def _sample(table: RawTable, columns: Sequence[int]) -> pl.Series:
 
 
 def _scanned(table: RawTable, columns: Sequence[int]) -> Iterator[pl.Series]:
-    with closing(cast(Any, table.scan(columns[:_COLUMNS_JUDGED]))) as chunks:
-        for cells in chunks:
-            yield pl.concat([texts.values for texts in cells.texts.values()])
+    for cells in table.scan(columns[:_COLUMNS_JUDGED]):
+        yield pl.concat([texts.values for texts in cells.texts.values()])
 
 
 def decimal_mark(table: RawTable, columns: Sequence[int], given: Mark | None) -> Mark:
     """A number that contradicts the mark is unreadable later on, so a wrong choice cannot pass unnoticed."""
     columns = _texts(table, columns)
     separator = table.heading.dialect.separator if table.heading.dialect else None
-    if not columns or (given and separator):
-        return given or "."
+    if not columns:
+        return "."
     clues = mark_clues(_sample(table, columns))
     if mark := shown_mark(clues):
         return mark
     if separator == "," and not any("," in clue for clue in clues):
         return "."
+    if given and separator:
+        return given
     for texts in _scanned(table, columns):
         more = mark_clues(texts)
         if mark := shown_mark(more):
@@ -53,6 +53,7 @@ def decimal_mark(table: RawTable, columns: Sequence[int], given: Mark | None) ->
         return "."
     if separator == ";" and all("," in clue for clue in clues):
         return ","
+    # A workbook's own numbers come with a point, whatever the user's spreadsheet shows.
     if separator == "," or (separator != ";" and all("." in clue for clue in clues)):
         return "."
     if given:

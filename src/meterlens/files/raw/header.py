@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from meterlens.files import limits
 from meterlens.files.values.dates import looks_like_date
@@ -14,6 +15,7 @@ from meterlens.problems import InputError
 
 Row = Sequence[str]
 
+_MOST_DATED_TITLES = 5
 _CELLS_JUDGED = 60  # of each row
 _COMPACT_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d")
 
@@ -41,27 +43,16 @@ def known_names(row: Row) -> int:
 
 
 def find_header(rows: Sequence[Row], source: str) -> Header:
-    """The header is the row that reads most like one; of several, the one just above the rows with dates."""
-    filled = [index for index, row in enumerate(rows[: limits.MOST_LINES_ABOVE_HEADER + 4]) if any(row)]
+    """The header is the row that names the column of dates, or else the one that reads most like a header."""
+    filled = [index for index, row in enumerate(rows[: limits.MOST_LINES_ABOVE_HEADER + 10]) if any(row)]
     width = max((extent(rows[index]) for index in filled), default=0)
     if width > limits.MOST_COLUMNS:
         raise InputError(f"{source}: it has {width:,} columns, and the limit is {limits.MOST_COLUMNS:,}. Split it.")
-    dated = {index: _date_column(rows[index]) for index in filled}
-    block = _first_of_block(filled, dated)
-    above = [index for index in filled if block is not None and index < block][-3:]
-    usual = Counter(extent(rows[index]) for index in reversed(filled[-20:])).most_common(1)[0][0] if filled else 0
-
-    def fit(index: int) -> tuple[bool, bool, int, int, int]:
-        row = rows[index]
-        known = known_names(row)
-        words = sum(bool(cell) and not looks_like_number(cell) for cell in row[:_CELLS_JUDGED])
-        is_wide = 2 * sum(map(bool, row)) >= usual and extent(row) >= min(usual, 2)
-        return is_wide, known > 0 and index in above, known, words if known else 0, -index
-
-    candidates = [index for index in filled if dated[index] is None and (block is None or index < block)]
-    best = max(candidates, key=fit, default=None)
-    if best is None or not fit(best)[0]:
-        first = block if block is not None else filled[0] if filled else 0
+    dated = {index: column for index in filled if (column := _date_column(rows[index])) is not None}
+    run = _dated_run(filled, dated)
+    best = _header_row(rows, filled, dated, run)
+    if best is None:
+        first = (run or filled or [0])[0]
         return Header(tuple(f"column_{n + 1}" for n in range(width)), _titles(rows[:first]), first, is_written=False)
     names, first = list(rows[best]), best + 1
     if first < len(rows) and _is_row_of_units(rows[first]):
@@ -78,9 +69,13 @@ def _titles(rows: Sequence[Row]) -> tuple[tuple[str, ...], ...]:
     return tuple(tuple(row[: extent(row)]) for row in rows if any(row))
 
 
+def _names_time(cell: str) -> bool:
+    return any(rank_of(cell, role) is not None for role in ("timestamp", "date", "time"))
+
+
 def _date_column(row: Row) -> int | None:
     cells = row[:_CELLS_JUDGED]
-    is_header = len(row) > 2 and any(rank_of(row[0], role) is not None for role in ("timestamp", "date", "time"))
+    is_header = len(row) > 2 and _names_time(row[0])
     if is_header:  # whose meters may be numbered like dates
         return None
     for column, cell in enumerate(cells):
@@ -90,21 +85,38 @@ def _date_column(row: Row) -> int | None:
     return None
 
 
-def _first_of_block(filled: list[int], dated: dict[int, int | None]) -> int | None:
-    """The first row of the last unbroken run of dated rows, or of the first run that is too long to be titles."""
-    start, length = None, 0
-    for index in filled:
-        if dated[index] is None:
-            length = 0
-        else:
-            start, length = start if length else index, length + 1
-            if length > 5:
-                break
-    return start
+def _dated_run(filled: list[int], dated: dict[int, int]) -> list[int]:
+    """The first unbroken run of dated rows that is too long to be titles, or else the last."""
+    runs = [list(run) for is_dated, run in groupby(filled, dated.__contains__) if is_dated]
+    return next((run for run in runs if len(run) > _MOST_DATED_TITLES), runs[-1] if runs else [])
+
+
+def _header_row(rows: Sequence[Row], filled: list[int], dated: dict[int, int], run: list[int]) -> int | None:
+    usual = Counter(extent(rows[index]) for index in reversed(filled[-20:])).most_common(1)[0][0] if filled else 0
+    candidates = [
+        index
+        for index in filled
+        if index not in dated
+        and (len(run) <= _MOST_DATED_TITLES or index < run[0])
+        and 2 * sum(map(bool, rows[index])) >= usual
+        and extent(rows[index]) >= min(usual, 2)
+    ]
+    above = [index for index in candidates if run and index < run[0]][-3:]
+    for index in reversed(above):
+        name = [*rows[index][dated[run[0]] :], ""][0]
+        if names_a_role(name) and not name.endswith(":") and not _is_row_of_units(rows[index]):
+            return index
+
+    def fit(index: int) -> tuple[bool, int, int, int]:
+        known = known_names(rows[index])
+        words = sum(bool(cell) and not looks_like_number(cell) for cell in rows[index][:_CELLS_JUDGED])
+        return known > 0 and index in above, known, words if known else 0, index if above[-1:] == [index] else -index
+
+    return max(candidates, key=fit, default=None)
 
 
 def _is_row_of_units(row: Row) -> bool:
     cells = [cell for cell in row if cell]
     return any(unit_in(cell) for cell in cells[:_CELLS_JUDGED]) and all(
-        len(cell) < 20 and not re.search(r"\d", cell.replace("m3", "")) for cell in cells
+        len(cell) < 20 and not _names_time(cell) and not re.search(r"\d", cell.replace("m3", "")) for cell in cells
     )

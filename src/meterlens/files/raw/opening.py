@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from meterlens.files.choices import Choices
+from meterlens.files.column_check import note_columns
 from meterlens.files.options import Source
 from meterlens.files.raw.delimited import delimited_table
 from meterlens.files.raw.frames import frame_table, parquet_table
@@ -38,6 +39,7 @@ def open_tables(
     """Find every table of a source, and plan how to read each. `plan` refuses a table that is not of its kind."""
     if not is_paths(source):
         table = _with_rows(frame_table(source, what), what)
+        note_columns(choices.columns, table.names)
         return Opened([(table, plan(table))], [], [])
     found = find_files(source, choices.encoding)
     opened = Opened[Plan]([], [], list(found.findings), sum(file.size_bytes for file in found.files))
@@ -50,6 +52,8 @@ def open_tables(
                 opened.planned.extend(_planned_tables(file, choices, what, plan, opened.findings))
         except EmptyTableError as error:
             empty[file.name] = error
+    for table, _ in opened.planned:
+        note_columns(choices.columns, table.names)
     if len(empty) == len(found.files):
         raise next(iter(empty.values()))
     if empty:

@@ -10,8 +10,25 @@ import polars as pl
 
 from meterlens.files.choices import Choices
 from meterlens.files.raw.table import RawTable
-from meterlens.files.stamps.clock import Clock, Marks, Numbering, TimeForm, may_change_clocks, read_time, row_stamps
-from meterlens.files.values.dates import DAY_S, DateOrder, is_known, is_range, known_in_either_order, time_of_day
+from meterlens.files.stamps.clock import (
+    HOUR_S,
+    Clock,
+    Marks,
+    Numbering,
+    TimeForm,
+    may_change_clocks,
+    read_time,
+    row_stamps,
+)
+from meterlens.files.values.dates import (
+    DAY_S,
+    DateOrder,
+    is_known,
+    is_range,
+    known_in_either_order,
+    parse_stamps,
+    time_of_day,
+)
 from meterlens.files.values.ids import as_text
 from meterlens.files.values.measures import unit_in
 from meterlens.files.values.numbers import looks_like_number
@@ -69,6 +86,8 @@ def find_clock(table: RawTable, among: Sequence[int], choices: Choices) -> Found
     columns = (*parts, *(candidate.column for candidate in related))
     if stamps:
         stamp = _best(stamps, table, "timestamp")
+        for end in (other for other in stamps if other.marks == "end" and stamp.marks == "start"):
+            _require_no_daily_totals(table, stamp.column, end.column)
         return FoundClock(_clock((stamp.column,), stamp, None), True, columns)
     if not dates and not parts:
         return None
@@ -138,11 +157,13 @@ def _with_midnight_rule(clock: Clock, table: RawTable) -> Clock:
         return clock
     seconds = row_stamps(cells, clock, table.heading).stamps.seconds
     seconds = seconds[is_known(seconds)]
-    midnights = np.flatnonzero(seconds % DAY_S == 0)
-    inner = midnights[midnights >= 2]
-    closing = (seconds[inner - 1] - seconds[inner] >= 23 * 3600) & (seconds[inner - 1] - seconds[inner] < DAY_S)
-    closing &= seconds[inner - 2] < seconds[inner - 1]
-    return replace(clock, midnight_closes_day=bool(closing.sum() > 0.9 * len(midnights)))
+    is_midnight = seconds % DAY_S == 0
+    moved = seconds + DAY_S * is_midnight
+    # Moving them must put the rows in order, each midnight within an hour of the row before it.
+    steps = np.diff(moved)
+    closes = (steps > 0) & (steps <= HOUR_S)
+    is_shown = is_midnight[1:].any() and closes[is_midnight[1:]].mean() > 0.9 and (steps > 0).mean() > 0.95
+    return replace(clock, midnight_closes_day=bool(is_shown))
 
 
 def _clock(date: tuple[int, ...], dated: _Candidate | None, time: _Candidate | None) -> Clock:
@@ -154,6 +175,19 @@ def _clock(date: tuple[int, ...], dated: _Candidate | None, time: _Candidate | N
         marks=next((candidate.marks for candidate in used if candidate.marks), None),
         is_utc=any(_says_utc(candidate.name) for candidate in used),
     )
+
+
+def _require_no_daily_totals(table: RawTable, start: int, end: int) -> None:
+    """A day's total among its readings would be taken for the reading at midnight."""
+    for order in ("dmy", "mdy"):
+        starts, ends = (parse_stamps(table.sample.to_series(column), order).seconds for column in (start, end))
+        is_day = np.abs(ends - starts - DAY_S) <= HOUR_S
+        is_interval = is_known(starts) & (ends > starts) & (ends - starts <= HOUR_S)
+        if (is_day & np.isin(starts, starts[is_interval])).any():
+            raise InputError(
+                f"{table.source}: rows that span a whole day stand among the readings of that day "
+                f"(see {table.names[start]!r} and {table.names[end]!r}). Remove the daily totals."
+            )
 
 
 def _says_utc(name: str) -> bool:
@@ -232,7 +266,11 @@ def _time_form(texts: list[str], name: str, is_given: bool, is_named: bool) -> T
 
 def _best(candidates: list[_Candidate], table: RawTable, role: str) -> _Candidate:
     """Starts before ends, local time before UTC, and a known name before an unknown one."""
+    variety = {candidate: table.sampled(candidate.column).n_unique() for candidate in candidates}
     for is_better in (
+        lambda candidate: (
+            4 * variety[candidate] > max(variety.values()) or max(variety.values()) < 8
+        ),  # not the export's period
         lambda candidate: candidate.marks == "start",
         lambda candidate: candidate.marks != "end",
         lambda candidate: not says(candidate.name, "utc"),

@@ -21,7 +21,7 @@ _EARLIEST_S, _LATEST_S = -5_364_662_400, 253_402_300_800  # the years 1800 and 1
 _EXCEL_DAYS_BEFORE_1970 = 25_569
 
 _TIME = (
-    r"(?P<hour>\d{1,2})(?P<c1>[:.h时点])(?P<minute>\d{2})?(?P<c2>[:.分])?(?P<second>\d{2})?(?P<fraction>[.,]\d+)?"
+    r"(?P<hour>\d{1,2})(?P<c1>[:.h时点])(?P<minute>\d{2})?(?P<c2>[:.分])?(?:(?P<second>\d{2})(?P<fraction>[.,]\d+)?)?"
     r"(?P<c3>秒)?(?P<gap> *)(?P<half>[AP]M)?(?P<zone> *(?:Z|[A-Z]{3,4})? *(?:[+-]\d{1,2}(?::?\d{2})?)?)"
 )
 _DATES = (
@@ -34,7 +34,7 @@ _DATES = (
     r"(?P<year>(?:19|20)\d{2})(?P<month>\d{2})(?P<day>\d{2})(?=[T _])",
 )
 _COMPACT_TIME = r"(?P<hour>\d{2})(?P<minute>\d{2})(?P<second>\d{2})?(?P<zone>Z|[+-]\d{4})?"
-_CODES = {"month": "%m", "day": "%d", "name": "%b", "minute": "%M", "second": "%S", "half": "%p"}
+_CODES = {"month": "%m", "day": "%d", "name": "%b", "second": "%S", "half": "%p"}
 _ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
 _ENGLISH_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 # "00:00 - 00:15" after a date, or a second whole stamp. "04:00-05:00" with nothing around the dash is an offset.
@@ -215,11 +215,12 @@ def _form_of(text: str, order: DateOrder | None) -> _Form | None:
         "first": "%d" if order == "dmy" else "%m",
         "other": "%m" if order == "dmy" else "%d",
         "hour": "24" if is_24_00 else "%I" if "half" in parts else "%H",
+        "minute": "00" if is_24_00 else "%M",
         "fraction": "%.f",
     }
     format_ = "".join(codes.get(name, parts[name]) for name in sorted(parts, key=found.start))
     absent = [("%d", "1")] * ("%d" not in format_) + [("%H", "0")] * ("hour" not in parts or is_24_00)
-    absent += [("%M", "0")] * ("minute" not in parts)
+    absent += [("%M", "0")] * ("%M" not in format_)
     return _Form(
         format_ + "".join(f"|{code}" for code, _ in absent),
         "".join(f"|{value}" for _, value in absent),
@@ -255,6 +256,8 @@ def time_of_day(text: str) -> TimeOfDay | None:
     found = re.fullmatch(_TIME, ranged[1] if ranged else re.sub(r"^(\d\d?) ?([AP]M)$", r"\1:00 \2", text))
     if found is None or (found["c1"] in ":." and not found["minute"]):
         return None
+    if found["c1"] == "." and found["second"] not in (None, "00"):
+        return None  # 13.01.25 is a date
     hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
     if found["half"]:
         hour = hour % 12 + 12 * (found["half"] == "PM")

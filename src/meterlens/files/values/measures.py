@@ -80,7 +80,8 @@ def measure_of(label: str) -> Measure:
         unit,
         float(multiplier[1].replace(",", "")) if multiplier else 1.0,
         is_total="total" in found or bool(obis and obis[3] == "0"),
-        is_cumulative="cumulative" in found or bool(obis and obis[2] == "8"),
+        is_cumulative="cumulative" in found
+        or bool(obis and obis[2] == "8" and not found.keys() & {"import", "export"}),
         is_energy=flow != "not_energy"
         and (flow != "unsaid" or bool(unit) or bool(found.keys() & {"energy", "cumulative"})),
         is_value="value" in found,

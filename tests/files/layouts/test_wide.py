@@ -1,0 +1,113 @@
+"""A row per day, or a column per meter."""
+
+from datetime import datetime
+
+import pytest
+
+from meterlens.problems import InputError
+from tests.files.reading import Read, home, lines, saved
+
+
+def row_per_day(name, minutes, before="meter,date", after=""):
+    """`name` is a format with s (start), e (end), i (from 0) and n (from 1)."""
+    readings, per_day = home(minutes=minutes), 1440 // minutes
+    names = [name.format(s=s, e=e, i=i, n=i + 1) for i, (s, e, _) in enumerate(readings[:per_day])]
+    days = [readings[:per_day], readings[per_day:]]
+    rows = [f"m,{day[0][0]:%Y-%m-%d},{','.join(str(kwh) for *_, kwh in day)}{',9' * bool(after)}" for day in days]
+    return "\n".join([f"{before},{','.join(names)}{after}", *rows])
+
+
+@pytest.mark.parametrize("minutes", [15, 30, 60])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "{s:%H:%M}",
+        "{e.hour}:{e:%M}",
+        "{s:%H:%M}-{e:%H:%M}",
+        "T{s:%H%M}",
+        "P{n}",
+        "hh_{i}",
+        "{n}",
+        "{s:%I:%M %p}",
+        "kWh_{n:02}",
+    ],
+)
+def test_a_row_per_day(tmp_path, name, minutes):
+    read = Read(saved(tmp_path, row_per_day(name, minutes, after=",Total")), minutes)
+    assert (read.inferred.layout, read.meters) == ("row-per-day", ["m"])
+    read.assert_is(home(minutes=minutes))
+
+
+def test_a_row_per_day_takes_its_unit_from_its_columns(tmp_path):
+    read = Read(saved(tmp_path, row_per_day("{e:%H:%M} (kW)", 15)), 15)
+    assert read.rows["kwh"].to_list() == [kwh / 4 for *_, kwh in home(minutes=15)]
+
+
+def test_flags_between_the_values_are_passed_over(tmp_path):
+    header = "date," + ",".join(f"V{n},Flag{n}" for n in range(1, 25))
+    row = "2025-01-13," + ",".join(f"{kwh},A" for *_, kwh in home(days=1))
+    Read(saved(tmp_path, f"{header}\n{row}")).assert_is(home(days=1))
+
+
+def test_two_sets_of_values_are_refused(tmp_path):
+    header = "date," + ",".join(f"A{n},B{n}" for n in range(1, 25))
+    path = saved(tmp_path, f"{header}\n2025-01-13," + ",".join(f"9,{kwh}" for *_, kwh in home(days=1)))
+    with pytest.raises(InputError, match="several sets of columns"):
+        Read(path)
+    Read(path, column=["kwh=B1"]).assert_is(home(days=1))
+
+
+def test_numbered_columns_follow_the_clock_changes(tmp_path):
+    header = "date," + ",".join(f"H{n}" for n in range(1, 26))
+    rows = [
+        f"{day},{','.join(map(str, range(1, hours + 1)))}"
+        for day, hours in (("2025-03-30", 23), ("2025-06-01", 24), ("2025-10-26", 25))
+    ]
+    read = Read(saved(tmp_path, "\n".join([header, *rows])))
+    assert read.rows["start"].dt.hour().to_list() == [0, 1, *range(3, 24), *range(24), 0, 1, 2, *range(2, 24)]
+    assert read.rows["kwh"].to_list() == [*range(1, 24), *range(1, 25), *range(1, 26)]
+
+
+@pytest.mark.parametrize(
+    ("header", "meters"),
+    [
+        ("timestamp,00123,20250101,7", ["00123", "20250101", "7"]),
+        ('"",MT_001,MT_002,MT_003', ["MT_001", "MT_002", "MT_003"]),
+        (",1001,1002,1003", ["1001", "1002", "1003"]),
+        ("time,A1,B1,Q1", ["A1", "B1", "Q1"]),
+        ("Zeit,Library,Town hall,Power plant", ["Library", "Town hall", "Power plant"]),
+        ("time,Meter 1 (kWh),Meter 2 (kWh),Meter 3 (kWh)", ["Meter 1", "Meter 2", "Meter 3"]),
+        ("时间,甲,乙,丙", ["甲", "乙", "丙"]),
+    ],
+)
+def test_a_column_per_meter(tmp_path, header, meters):
+    read = Read(saved(tmp_path, lines(header, "{s},{v},{v},{v}")))
+    assert (read.inferred.layout, read.meters) == ("column-per-meter", sorted(meters))
+    for meter in meters:
+        read.assert_is(meter=meter)
+
+
+def test_24_meters_are_not_24_hours(tmp_path):
+    read = Read(saved(tmp_path, lines("time," + ",".join(f"P{n}" for n in range(1, 25)), "{s}" + ",{v}" * 24)))
+    assert len(read.meters) == 24
+
+
+def test_a_total_and_the_weather_are_not_meters(tmp_path):
+    read = Read(saved(tmp_path, lines("time,m1,m2,Total,Temperature", "{s},{v},0,{v},4")))
+    assert (read.meters, read.inferred.ignored) == (["m1", "m2"], ("Total", "Temperature"))
+
+
+def test_each_meter_may_have_a_column_for_each_direction(tmp_path):
+    read = Read(saved(tmp_path, lines("time,h1_import,h1_export,h2_import,h2_export", "{s},{v},0,0,{v}")))
+    assert read.meters == ["h1", "h2"]
+    read.assert_is(meter="h1")
+    read.assert_is(direction="export", meter="h2")
+
+
+def test_one_bad_cell_costs_only_its_own_meter(tmp_path):
+    readings = home(days=5)
+    text = lines("time,m1,m2", "{s},{v},1", readings).replace(",1\n", ",oops\n", 1)
+    read = Read(saved(tmp_path, text))
+    read.assert_is(readings, meter="m1")
+    assert datetime(2025, 1, 13) not in read.series(meter="m2")
+    assert read.findings["unreadable_rows"].detail.endswith("line 2")

@@ -1,0 +1,156 @@
+from datetime import date, datetime
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from meterlens.files import grouping
+from meterlens.files.raw import frames
+from meterlens.files.table import Role, customer_batches, read_table
+from meterlens.files.table_writer import write_table
+from meterlens.problems import InputError
+from tests.files.reading import saved
+
+CUSTOMER = Role("customer_id", "id")
+BILLS = [CUSTOMER, Role("month", "month"), Role("billed", "number"), Role("paid_on", "date", required=False)]
+WEATHER = [Role("timestamp", "timestamp"), Role("temperature", "number", required=False)]
+
+
+def read(folder, text, roles=BILLS, others="drop", **options):
+    return read_table(saved(folder, text), roles, options, what="bills", others=others)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "customer_id,month,billed,paid_on\n007,2025-01,1234.5,2025-02-13\n007,2025-02,8,\n",
+        "CONS_NO,RCVED_YM,RCVBL_YM,RCVBL_AMT,RCVED_DATE\n007,202502,202501,1234.50,20250213\n007,,202502,8,\n",
+        "电费清单\n用户编号,应收年月,应收金额(元),实收日期\n007,2025年1月,1234.5,2025年2月13日\n007,2025年2月,8,-\n合计,,1242.5,\n",
+        "Kundennummer;Monat;Betrag;Bezahlt am\n007;01.01.2025;1.234,50 €;13.02.2025\n007;01.02.2025;8,00 €;\n",
+        'Account No,Period,Amount,Payment Date\n="007",Jan-25,"$1,234.50",2/13/2025\n="007",Feb-25,$8.00,N/A\n',
+        "customer,month,amount,paid on\n007,45658,1234.5,45701\n007,45689,8,\n",
+    ],
+)
+def test_bills_in_any_dress(tmp_path, text):
+    table = read(tmp_path, text)
+    assert table.frame.columns == [role.name for role in BILLS]
+    assert table.frame.rows() == [
+        ("007", date(2025, 1, 1), 1234.5, date(2025, 2, 13)),
+        ("007", date(2025, 2, 1), 8, None),
+    ]
+    assert table.findings == ()
+
+
+def test_months_are_not_read_as_consecutive_days(tmp_path):
+    text = "customer_id,month,billed\n" + "".join(f"a,01/0{month}/2025,1\n" for month in (1, 2, 3))
+    assert read(tmp_path, text).frame["month"].dt.month().to_list() == [1, 2, 3]
+
+
+def test_dates_that_follow_no_sequence_need_the_option(tmp_path):
+    text, roles = "customer_id,opened_on\na,01/02/2020\nb,01/03/2020\n", [CUSTOMER, Role("opened_on", "date")]
+    with pytest.raises(InputError, match="--date-order"):
+        read(tmp_path, text, roles)
+    assert read(tmp_path, text, roles, date_order="dmy").frame["opened_on"][0] == date(2020, 2, 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,Temp (°C)\n2025-01-13 05:00,-1.5",
+        "Datum;Uhrzeit;Temperatur\n13.01.2025;05:00;-1,5",
+        "date,hour,temp\n2025-01-13,0,\n2025-01-13,5,-1.5",
+    ],
+)
+def test_a_timestamp_may_be_spread_over_columns(tmp_path, text):
+    assert read(tmp_path, text, WEATHER, "infer").frame.row(-1) == (datetime(2025, 1, 13, 5), -1.5)
+
+
+def test_stamps_in_utc_move_to_the_zone(tmp_path):
+    table = read(tmp_path, "timestamp\n2025-01-13T05:00Z\n", WEATHER, timezone="Asia/Shanghai")
+    assert table.frame.rows() == [(datetime(2025, 1, 13, 13),)]
+
+
+def test_flags(tmp_path):
+    cells = {"1": True, "Yes": True, "是": True, "TRUE": True, "0": False, "n": False, "否": False, "": None}
+    text = "customer_id,life_support\n" + "".join(f"a,{cell}\n" for cell in cells)
+    assert read(tmp_path, text, [CUSTOMER, Role("life_support", "flag")]).frame["life_support"].to_list() == [
+        *cells.values()
+    ]
+
+
+OTHERS = "customer_id,size,zip,since,vip,town,label\na,1.5,01067,2020-01-31,true,Ulm,x\nb,NA,80331,,false,,y\n"
+
+
+def test_other_columns_keep_inferred_or_given_kinds(tmp_path):
+    roles = [CUSTOMER, Role("label", "text", column="town")]
+    frame = read(tmp_path, OTHERS, roles, "infer").frame
+    assert frame.columns == ["customer_id", "label", "size", "zip", "since", "vip", "label_2"]
+    assert frame.rows() == [
+        ("a", "Ulm", 1.5, "01067", date(2020, 1, 31), True, "x"),
+        ("b", None, None, "80331", None, False, "y"),
+    ]
+    assert set(read(tmp_path, OTHERS, roles, "text").frame.dtypes) == {pl.String}
+    given = read(tmp_path, OTHERS, [CUSTOMER], {"zip": "number", "size": "text", "absent": "text"}).frame
+    assert given.row(0, named=True) == {"customer_id": "a", "zip": 1067, "size": "1.5"}
+
+
+@pytest.mark.parametrize(("late", "kind"), [("A7", pl.String), ("007", pl.Float64)])
+def test_an_inferred_kind_is_checked_on_the_whole_file(tmp_path, late, kind):
+    text = "customer_id,code\n" + "".join(f"c{n},{n if n < 1500 else late}\n" for n in range(1600))
+    codes = read(tmp_path, text, [CUSTOMER], "infer").frame["code"]
+    assert (codes.dtype, codes.null_count()) == (kind, 0)
+
+
+def test_a_bad_optional_cell_keeps_its_row_and_a_bad_required_one_does_not(tmp_path):
+    rows = [f"c{n},2025-01,1,2025-02-13" for n in range(300)]
+    rows[5], rows[9] = "c5,2025-01,1,soon", "c9,2025-01,much,"
+    table = read(tmp_path, "\n".join(["customer_id,month,billed,paid_on", *rows]))
+    assert (table.frame.height, table.frame["paid_on"].null_count()) == (299, 1)
+    found = {finding.code: finding.detail.split(": ")[-1] for finding in table.findings}
+    assert found == {"files.unreadable_rows": "line 11", "files.unreadable_cells": "line 7"}
+
+
+def test_a_column_option_serves_the_tables_that_have_that_column(tmp_path):
+    options = {"column": ["customer_id=ref"]}
+    assert read(tmp_path, "ref,id\na,1\n", [CUSTOMER], **options).columns == {"customer_id": "ref"}
+    assert read(tmp_path, "meter_id\na\n", [CUSTOMER], **options).columns == {"customer_id": "meter_id"}
+    with pytest.raises(InputError, match="customer_id=ref names a column that is not there"):
+        read(tmp_path, "name\na\n", [CUSTOMER], **options)
+
+
+def test_a_missing_role_is_refused_with_what_was_found(tmp_path):
+    with pytest.raises(
+        InputError, match=r"no column holds the billed .*found: customer_id, month, x.*--column billed="
+    ):
+        read(tmp_path, "customer_id,month,x\na,2025-01,1\n")
+
+
+def test_meterlens_reads_its_own_csv_back(tmp_path):
+    ids = pl.DataFrame(
+        {"customer_id": ["=1+1", "-5", "'=x", "'a", "@b", "+49", "00123", "1E5", "NA", 'a"b', "a\nb", "甲"]}
+    )
+    write_table(ids, tmp_path / "ids.csv")
+    assert_frame_equal(read_table(tmp_path / "ids.csv", [CUSTOMER], {}, what="ids").frame, ids)
+
+
+def test_whole_numbers_as_ids_lose_no_digits_and_gain_no_point():
+    for ids, expected in ((pl.Series([541448820052377134]), "541448820052377134"), (pl.Series([17.0]), "17")):
+        assert read_table(ids.to_frame("id"), [CUSTOMER], {}, what="ids").frame.item() == expected
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("order", ["customer_id", "month"])
+def test_batches_hold_whole_customers(tmp_path, monkeypatch, suffix, order):
+    monkeypatch.setattr(grouping, "BATCH_ROWS", 300)
+    monkeypatch.setattr(frames, "_CHUNK_ROWS", 256)
+    rows = [
+        (f"c{n:03}", date(2000 + m // 12, m % 12 + 1, 1), n + m / 2)
+        for n in range(60)
+        for m in range(600 if n == 7 else 16)
+    ]
+    bills = pl.DataFrame(rows, ["customer_id", "month", "billed"], orient="row")
+    write_table(bills.sort(order, maintain_order=True), tmp_path / f"bills.{suffix}")
+    batches = customer_batches(tmp_path / f"bills.{suffix}", BILLS, {}, what="bills").batches.collect()
+    assert len(batches) > 2
+    assert sum(batch["customer_id"].n_unique() for batch in batches) == 60
+    assert_frame_equal(pl.concat(batches), bills)
