@@ -47,6 +47,12 @@ def test_repeated_rows_count_once_whatever_their_order(town, fitted, customers):
     assert (codes.count("segments.conflicting_records"), codes.count("segments.no_customer_record")) == (3, 1)
 
 
+def test_spellings_of_one_answer_count_together(town, fitted, customers):
+    typed = customers.with_columns(customers["heating"].clone().scatter([0, 1], ["GAS.", "ｇａｓ"]))
+    one, other = (ml.assign(fitted, town, customers=rows) for rows in (customers, typed))
+    assert_frame_equal(one.attributes.table, other.attributes.table)
+
+
 def test_a_table_of_other_ids_is_refused(town, fitted, customers):
     with pytest.raises(InputError, match="none of its ids"):
         ml.assign(fitted, town, customers=customers.with_columns(pl.col("customer_id") + "x"))

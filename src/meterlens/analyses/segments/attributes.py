@@ -58,11 +58,19 @@ def _one_row_each(customers: Table) -> tuple[pl.DataFrame, list[str]]:
     return pl.concat([frame.filter(~repeated), agreed]).sort("meter_id"), agreed["meter_id"].to_list()
 
 
+def _one_spelling(texts: pl.Series) -> pl.Series:
+    """Answers that differ only in case, width or a final full stop take the commonest spelling."""
+    spellings = texts.drop_nulls().rename("text").value_counts().sort("count", "text", descending=[True, False])
+    folded = pl.col("text").str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(". ")
+    usual = spellings.select(pl.first("text").over(folded))["text"]
+    return texts.replace(spellings["text"], usual)
+
+
 def _as_categories(values: pl.Series) -> pl.Series:
     """Numbers and years fall in up to three bands that hold about as many customers each."""
     is_date = values.dtype.is_temporal()
     if not (is_date or values.dtype.is_numeric()):
-        return values.cast(pl.String)
+        return _one_spelling(values.cast(pl.String))
     numbers = (values.dt.year() if is_date else values).cast(pl.Float64).fill_nan(None)
     distinct = numbers.drop_nulls().unique()
     if len(distinct) <= _FEW_NUMBERS:

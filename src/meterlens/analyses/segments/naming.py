@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from meterlens.messages import Say, english
 from meterlens.meters.hourly import HOURS
 
-_FLAT_SWING = 0.3  # highest less lowest hour, over the mean
+_FLAT_SWING = 0.4  # highest less lowest hour, over the mean
 _SECOND_PEAK = 1 / 3  # of the main peak's energy above the mean
 _PLATEAU_HOURS = 7
 NIGHT_HOURS = [22, 23, 0, 1, 2, 3, 4, 5]

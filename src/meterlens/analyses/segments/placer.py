@@ -17,6 +17,8 @@ SIZES = ("small", "medium", "large", "very large")
 _SIZE_QUANTILES = (0.25, 0.75, 0.95)
 _LEAST_REACH = 0.1  # shapes this close look the same on a chart, however alike the training curves were
 _SEEN_MONTH_SHARE = 0.01
+_COVERED_SHARE = 0.45  # just under half, so that six months of a year's model pass
+_MONTHS_IN_A_SEASON = 3
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,9 @@ class Placer:
         return month_days[:, self.month_shares < _SEEN_MONTH_SHARE].sum(axis=1) > month_days.sum(axis=1) / 3
 
     def misses_most_months(self, month_days: NDArray[np.int32]) -> NDArray[np.bool_]:
-        return ((month_days > 0) * self.month_shares).sum(axis=1) < 0.45
+        """Only a model of several seasons can have one missed."""
+        covered = ((month_days > 0) * self.month_shares).sum(axis=1)
+        return (covered < _COVERED_SHARE) & (len(self.months) > _MONTHS_IN_A_SEASON)
 
     def size_bands(self, kwh_per_day: NDArray[np.float64]) -> Labels:
         return np.searchsorted(self.size_edges_kwh, kwh_per_day, side="right")
