@@ -15,7 +15,7 @@ Seed = int | np.random.Generator
 
 def doubles(rows: Rows) -> Floats:
     """The one type and memory layout that kernels take, so that each is compiled once."""
-    return np.require(rows, np.float64, "CW")
+    return np.require(rows, np.float64, ("C", "W"))
 
 
 def aligned_zeros(*shape: int) -> Singles:

@@ -43,6 +43,6 @@ def select(distances: Floats, count: int) -> Labels:
     while len(chosen) < count:
         left = np.setdiff1d(np.arange(len(distances)), chosen)
         to_unselected = distances[np.ix_(left, left)].sum(axis=1) / max(len(left) - 1, 1)
-        to_selected = distances[np.ix_(left, chosen)].mean(axis=1)
+        to_selected = distances[:, chosen][left].mean(axis=1)
         chosen.append(int(left[(to_selected - to_unselected).argmax()]))
     return np.array(chosen)

@@ -48,7 +48,7 @@ def place(space: Space, firefly: Singles) -> float:
         part = float32(0)
         for row in range(width):
             part += nearest[tile, row]
-        total += part
+        total += float(part)
     return total
 
 
@@ -72,8 +72,8 @@ def shape_objectives(firefly: Singles, columns: int) -> tuple[float, float]:
                 gap = firefly[CENTRES, cluster, column] - firefly[CENTRES, other, column]
                 squared += gap * gap
             separation += np.sqrt(squared)
-        crowding += (heavy / heavy_count if heavy_count else 1 / columns) / (separation + 0.0001)
-        entropy += bits * _LN2
+        crowding += (float(heavy / heavy_count) if heavy_count else 1 / columns) / (separation + 0.0001)
+        entropy += float(bits) * _LN2
     return crowding, entropy
 
 
@@ -141,7 +141,7 @@ def local_step(space: Space, firefly: Singles, softness: float) -> None:
             moments[1, cluster, column] = moments[1, cluster, column] / size - shift * shift
             total += moments[1, cluster, column] * learned[column]
             count += learned[column]
-        rate = float32(-1 / (_LN2 * softness * (total / max(count, 1) + 1e-9)))
+        rate = float32(-1 / (_LN2 * softness * (total / max(float(count), 1.0) + 1e-9)))
         for column in range(len(learned)):
             firefly[WEIGHTS, cluster, column] = exp2(rate * abs(moments[1, cluster, column]))
         normalise(firefly[WEIGHTS, cluster], learned)
