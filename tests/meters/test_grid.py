@@ -79,6 +79,19 @@ def test_an_overlap_counts_once_when_one_file_holds_power(tmp_path):
     clean_csv(tmp_path, readings[:120], power, stamps="start").assert_is(readings)
 
 
+@pytest.mark.parametrize("stamps", ["start", "end"])
+def test_an_hourly_export_that_overlaps_a_finer_one_counts_once(tmp_path, stamps):
+    fine = home(4, 15)
+    hourly = fine.group_by_dynamic("timestamp", every="1h", group_by="meter_id").agg(pl.col("kwh").sum().round(3))
+    files = [
+        part.with_columns(pl.col("timestamp") + timedelta(minutes=minutes * (stamps == "end")))
+        for part, minutes in ((hourly[:48], 60), (fine[96:], 15))
+    ]
+    cleaned = clean_csv(tmp_path, *files, stamps=stamps)
+    cleaned.assert_is(pl.concat([hourly[:24], fine[96:]]))
+    assert cleaned.found == {"overlap": 24}
+
+
 def test_in_a_conflict_measured_beats_estimated_and_then_the_larger_wins(tmp_path):
     readings = home(2).with_columns(quality=pl.lit("measured"))
     rivals = with_values(readings[10:13], {0: 0.9, 1: 0.01, 2: 0.9})
@@ -154,10 +167,10 @@ def test_daily_and_monthly_totals_pass_through_clean_and_are_refused_where_hours
         cleaned.result.summary.require_hourly("segment")
 
 
-def test_days_of_daily_totals_are_not_whole_days_of_a_meter_that_later_has_hours():
+def test_days_of_daily_totals_are_marked_in_a_meter_that_later_has_hours():
     totals = home(20).group_by_dynamic("timestamp", every="1d", group_by="meter_id").agg(pl.col("kwh").sum())
     (curves,) = meter_data(pl.concat([totals, home(5, start="2025-06-22")]), {}).batches.collect()
-    assert curves.whole_days().tolist() == [False] * 20 + [True] * 5
+    assert curves.coarse_days().tolist() == [True] * 20 + [False] * 5
     CleaningSummary.of(curves).require_hourly("segment")
 
 

@@ -92,14 +92,6 @@ class DayCurves:
             return np.full(len(self.day), not self.has_hours)
         return self.slots_per_day - self.continues.sum(axis=1) < _FEWEST_READINGS_A_DAY
 
-    def whole_days(self) -> NDArray[np.bool_]:
-        """Per row: whether the day was read at least hourly and nothing is missing."""
-        return ~(self.quality == np.uint8(Quality.MISSING)).any(axis=1) & ~self.coarse_days()
-
-    def hourly_kwh(self) -> NDArray[np.float64]:
-        """Rows × 24 on the wall clock, for curves that have hours. An hour with an unknown slot is NaN."""
-        return self.kwh.reshape(len(self.day), 24, self.slots_per_day // 24).sum(axis=2)
-
     def energy_kwh(self, exported: bool = False) -> NDArray[np.float64]:
         """Rows × slots with both passes of a repeated hour added up. Do not write to it."""
         first_pass = self.kwh_exported if exported else self.kwh

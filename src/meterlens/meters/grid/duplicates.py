@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from meterlens.meters.grid.series import Readings, SeriesList, run_starts
+from meterlens.meters.grid.series import Flags, Floats, Integers, Readings, SeriesList, run_starts, series_at
 from meterlens.problems import Finding
+
+_MOST_PARTS = 288  # five-minute readings in a day
 
 
 def without_duplicates(series: SeriesList, readings: Readings) -> tuple[Readings, list[Finding]]:
@@ -24,14 +26,35 @@ def without_duplicates(series: SeriesList, readings: Readings) -> tuple[Readings
     differs = known & (rivals.length_s == rivals.length_s[winner])
     differs &= ~np.isclose(rivals.value, rivals.value[winner], rtol=1e-9, atol=0)
     corrected = differs & (rivals.revision < rivals.revision[winner])
-    findings = [
-        *series.findings("meters.duplicate", rivals.at_s[lost & known & ~differs]),
-        *series.findings("meters.corrected", np.unique(rivals.at_s[corrected])),
-        *series.findings("meters.conflict", np.unique(rivals.at_s[differs & ~corrected])),
-    ]
     kept = np.ones(len(readings.at_s), bool)
     kept[shared[order[lost]]] = False
-    return readings.take(kept), findings
+    readings = readings.take(kept)
+
+    contested = np.flatnonzero(differs & ~corrected)
+    contested = contested[run_starts(winner[contested])]
+    positions = (np.cumsum(kept) - 1)[shared[order[winner[contested]]]] if len(contested) else contested
+    coarser = _are_totals(series, readings, positions, rivals.value[contested])
+    readings.value[positions[coarser]] = rivals.value[contested[coarser]]
+    return readings, [
+        *series.findings("meters.duplicate", rivals.at_s[lost & known & ~differs]),
+        *series.findings("meters.corrected", np.unique(rivals.at_s[corrected])),
+        *series.findings("meters.overlap", rivals.at_s[contested[coarser]]),
+        *series.findings("meters.conflict", rivals.at_s[contested[~coarser]]),
+    ]
+
+
+def _are_totals(series: SeriesList, readings: Readings, positions: Integers, rival_values: Floats) -> Flags:
+    """Whether each winner of a conflict is the sum of its rival and the readings up to the next conflict, as when an
+    hourly export overlaps a quarter-hourly one. Keeping it would count that energy twice."""
+    is_total = np.zeros(len(positions), bool)
+    number = series_at(readings.at_s[positions])
+    ends, apart = series.having(stamps="end")[number], np.diff(positions) * (np.diff(number) == 0)
+    for parts in np.unique(apart[(apart > 1) & (apart <= _MOST_PARTS)]):
+        spaced = np.flatnonzero(np.append(apart == parts, False) | np.append(False, apart == parts))
+        others = positions[spaced, None] + np.where(ends[spaced, None], -1, 1) * np.arange(1, parts)
+        total = rival_values[spaced] + readings.value[others.clip(0, len(readings.value) - 1)].sum(axis=1)
+        is_total[spaced] |= np.isclose(readings.value[positions[spaced]], total, rtol=0.02, atol=0.005)
+    return is_total
 
 
 def without_overlaps(series: SeriesList, intervals: Readings) -> tuple[Readings, list[Finding]]:

@@ -74,8 +74,8 @@ def _percentile_kwh(kwh: Floats, cell: Integers, floor_kwh: float, slots_per_day
     so a top group that stands far above everything else is left out first."""
     used = kwh[kwh > 0]
     # One busy month among idle ones is ordinary; one busy quarter of an hour is not.
-    count = np.count_nonzero(kwh >= 0) if slots_per_day >= 24 else len(used)
-    most_faults = min(int(_most_faults(count)), int(count) // 3)
+    count = int(np.count_nonzero(kwh >= 0)) if slots_per_day >= 24 else len(used)
+    most_faults = min(int(_most_faults(count)), count // 3)
     looked_at = most_faults + int(_above_level(len(used))) + 1
     padded = np.append(used, np.zeros(looked_at))
     top = np.sort(np.partition(padded, len(used))[len(used) :])[::-1].clip(floor_kwh)
@@ -84,7 +84,7 @@ def _percentile_kwh(kwh: Floats, cell: Integers, floor_kwh: float, slots_per_day
     times_of_day = np.unique(cell[kwh > top[left_out]] % slots_per_day)
     if left_out >= 5 and jumps[left_out - 1] < _EVEN_IF_DAILY and len(times_of_day) <= 2:
         left_out = 0  # a machine on a timer
-    return float(top[left_out + min(int(_above_level(len(used) - left_out)), (int(count) - left_out) // 2)])
+    return float(top[left_out + min(int(_above_level(len(used) - left_out)), (count - left_out) // 2)])
 
 
 def _held_kwh(kwh: Floats, percentile_kwh: float, slots_per_day: int) -> float:
