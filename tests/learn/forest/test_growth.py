@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.feature_selection import f_classif
 from sklearn.tree import DecisionTreeClassifier
 
-from meterlens.learn.forest import growth
+from meterlens.learn.forest.entries import bootstrap
 from meterlens.learn.forest.fisher import fisher_ratios, strong_quota
 from meterlens.learn.forest.forest import TreeShape, grow_forest
 from meterlens.learn.forest.trees import LEAF
@@ -19,7 +19,7 @@ def table(rows, features=6, seed=0):
 
 def times_drawn(positive, seed):
     entries = np.empty(len(positive), np.uint32)
-    count, _ = growth.bootstrap(positive, np.random.default_rng(seed), entries)
+    count, _ = bootstrap(positive, np.random.default_rng(seed), entries)
     return np.bincount(entries[:count] >> 5, entries[:count] & 15, len(positive))
 
 
@@ -33,6 +33,17 @@ def test_a_tree_on_all_features_is_scikit_learns_tree_on_the_same_bootstrap(rows
     assert weights.sum() == rows
     assert forest.trees.total(codes) == pytest.approx(peer.predict_proba(codes)[:, 1], abs=1e-6)
     assert forest.gains / forest.gains.sum() == pytest.approx(peer.feature_importances_, abs=1e-4)
+
+
+def test_a_split_chosen_from_a_sample_is_near_the_best_and_its_leaves_are_exact():
+    codes, positive = table(100_000)
+    seed = np.random.SeedSequence(3)
+    forest = grow_forest(codes, positive, np.zeros(6, bool), TreeShape(1, features=6), [seed])
+    shares, weights = forest.trees.total(codes), times_drawn(positive, seed)
+    best = DecisionTreeClassifier(max_depth=1).fit(codes, positive, sample_weight=weights).predict_proba(codes)[:, 1]
+    assert np.cov(shares, aweights=weights) > 0.97 * np.cov(best, aweights=weights)
+    left = shares == shares.min()
+    assert shares.min() == pytest.approx(np.average(positive[left], weights=weights[left]))
 
 
 def test_leaves_keep_their_least_size():

@@ -8,9 +8,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from meterlens.learn.forest import growth
 from meterlens.learn.forest.binning import Codes
+from meterlens.learn.forest.entries import MAX_ROWS, bootstrap
 from meterlens.learn.forest.fisher import strong_quota
+from meterlens.learn.forest.growth import grow
 from meterlens.learn.forest.trees import Trees
 from meterlens.runtime.threads import over_ranges
 
@@ -39,8 +40,8 @@ def grow_forest(
     seeds: Sequence[np.random.SeedSequence],
 ) -> Forest:
     """One bootstrap tree per seed. With no feature `strong`, this is a plain random forest."""
-    if len(codes) > growth.MAX_ROWS:
-        raise ValueError(f"One forest takes at most {growth.MAX_ROWS:,} rows, and was given {len(codes):,}.")
+    if len(codes) > MAX_ROWS:
+        raise ValueError(f"One forest takes at most {MAX_ROWS:,} rows, and was given {len(codes):,}.")
 
     def grow_range(start: int, stop: int) -> list[Forest]:
         grower = _Grower(codes, positive, strong, shape)
@@ -66,9 +67,9 @@ class _Grower:
         strong, weak = self.strata
         if self.shape.draw == "tree":
             strong, weak = rng.permutation(strong)[: self.quota], rng.permutation(weak)[: self.drawn - self.quota]
-        count, total = growth.bootstrap(self.positive, rng, self.entries)
+        count, total = bootstrap(self.positive, rng, self.entries)
         gains = np.zeros(self.codes.shape[1])
-        nodes = growth.grow(
+        nodes = grow(
             self.codes,
             self.entries[:count],
             total,

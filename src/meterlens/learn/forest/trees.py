@@ -14,6 +14,7 @@ from meterlens.runtime.threads import over_ranges
 LEAF = 255  # the split of a leaf: no code is above it, so a row stays where it is
 _CACHED_ROWS = 8192  # these stay in the cache while every tree passes over them
 _WALKERS = 256  # rows that walk a tree side by side, so that none waits for another's loads
+_STEPS = 4  # that each takes in its turn
 
 
 @dataclass(frozen=True)
@@ -101,10 +102,13 @@ def _add_leaves(
                 while moving:
                     moving = False
                     for row in range(len(block)):
-                        node = nodes[row]
-                        split = tree_links[node, 1]
-                        nodes[row] = tree_links[node, 0] + (block[row, np.uint64(split >> 8)] > split & 255)
-                        moving |= split != LEAF
+                        node = np.uint64(nodes[row])
+                        for _ in range(_STEPS):
+                            split = tree_links[node, 1]
+                            goes_right = block[row, np.uint64(split >> 8)] > np.uint8(split)
+                            node = tree_links[node, 0] + np.uint64(goes_right)
+                        nodes[row] = node
+                        moving |= tree_links[node, 1] != LEAF
                 for row in range(len(block)):
                     totals[first + row] += tree_values[nodes[row]]
 

@@ -1,0 +1,184 @@
+"""Outage sensitivity: quality on real rare-class tables, the forest's speed, and the published size."""
+
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+from imblearn.over_sampling import SMOTE
+from imblearn.pipeline import make_pipeline
+from lightgbm import LGBMClassifier
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.metrics import average_precision_score, f1_score
+
+import meterlens as ml
+from benchmarks.harness import REAL_DATA, Target, benchmark, best_seconds, run_meterlens, scratch_file
+from meterlens.files.table_writer import write_table
+from meterlens.learn import FisherForest
+from meterlens.runtime.threads import thread_count
+from meterlens.simulator.outage_table import PUBLISHED_ROWS, sensitivity_table
+
+RARE_SETS = ("powerco", "bank", "mammography", "thyroid")
+SEEDS = 3
+TIMED_TREES = 48
+
+
+def peer_matrices(training, test):
+    """Text as its place in the sorted training values, dates as day numbers, gaps as NaN."""
+    levels = {column.name: column.drop_nulls().unique().sort() for column in training.select(cs.string())}
+    codes = [pl.col(name).replace_strict(known, range(len(known)), default=None) for name, known in levels.items()]
+    return [
+        table.with_columns(*codes, cs.date().to_physical()).drop("customer_id", "label").cast(pl.Float32).to_numpy()
+        for table in (training, test)
+    ]
+
+
+def quality_on(name, seed):
+    table = pl.read_parquet(REAL_DATA / "rare" / f"{name}.parquet")
+    tested = np.arange(table.height) % 3 == 0
+    training, test = table.filter(~tested), table.filter(tested)
+    answers = {}
+    for method in ("blend", "poscc"):
+        scores = ml.outage_score(ml.outage_train(training, method=method, seed=seed), test.drop("label")).scores
+        in_order = test.select("customer_id").join(scores, on="customer_id", maintain_order="left")
+        answers[method] = in_order["probability"], in_order["sensitive"]
+    X, test_X = peer_matrices(training, test)
+    forest = RandomForestClassifier(300, max_depth=20, n_jobs=-1, random_state=seed)
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+    peers = {
+        "SMOTE + forest": make_pipeline(imputer, SMOTE(sampling_strategy=0.2, random_state=seed), forest),
+        "LightGBM": LGBMClassifier(random_state=seed, n_jobs=1, verbose=-1),
+    }
+    for method, peer in peers.items():
+        probability = peer.fit(X, training["label"].to_numpy()).predict_proba(test_X)[:, 1]
+        answers[method] = probability, probability >= 0.5
+    return [
+        {"set": name, "method": method}
+        | {"AP": average_precision_score(test["label"], probability), "F1": f1_score(test["label"], flagged)}
+        for method, (probability, flagged) in answers.items()
+    ]
+
+
+@benchmark(timed=False)
+def rare_classes(scale):
+    """Finding a rare class in four real tables.
+
+    None has an outage label: they stand in for one. Every third row is held out, and figures are means over three
+    seeds. The peers are imbalanced-learn's SMOTE to 1:5 with scikit-learn's forest (300 trees of depth 20), and
+    LightGBM's defaults. They flag from 0.5, as they come; meterlens picks its threshold from the training rows, which
+    accounts for most of its lead in F1. Two sets have under 100 held-out positives, so small differences are noise.
+    """
+    names, seeds = (RARE_SETS, range(SEEDS)) if scale >= 1 else (RARE_SETS[-1:], [0])
+    runs = pl.DataFrame([row for name in names for seed in seeds for row in quality_on(name, seed)])
+    means = runs.group_by("method").agg(pl.col("AP", "F1").mean())
+    ours, peers = means.filter(method="blend"), means.filter(~pl.col("method").is_in(["blend", "poscc"]))
+    ap, f1, peer_ap, peer_f1 = ours["AP"].item(), ours["F1"].item(), peers["AP"].max(), peers["F1"].max()
+    yield Target("Mean average precision (AP)", f"{ap:.3f}", f"above the better peer's {peer_ap:.3f}", ap > peer_ap)
+    yield Target("Mean F1", f"{f1:.3f}", f"0.02 above the better peer's {peer_f1:.3f}", f1 >= peer_f1 + 0.02)
+    with_means = pl.concat([runs, runs.with_columns(set=pl.lit("mean"))])
+    by_set = with_means.group_by("set", "method", maintain_order=True).agg(
+        cell=pl.format("{} / {}", *(pl.col(name).mean().round(3) for name in ("AP", "F1")))
+    )
+    yield by_set.pivot("method", index="set").rename({"set": "AP / F1"})
+
+
+@benchmark(timed=False)
+def noise(scale):
+    """What `outage train` reports on pure noise.
+
+    5,000 rows of 20 random numbers, 3% of them labelled sensitive at random, over ten seeds. Oversampling before
+    splitting into folds would report a high AUC here.
+    """
+    aucs = []
+    for seed in range(max(1, round(10 * scale))):
+        rng = np.random.default_rng(seed)
+        table = pl.DataFrame(rng.normal(size=(5000, 20))).with_columns(
+            customer_id=pl.int_range(5000), label=rng.random(5000) < 0.03
+        )
+        aucs.append(ml.outage_train(table, seed=seed).figures()["roc_auc"])
+    measured = f"{np.mean(aucs):.3f} (from {min(aucs):.3f} to {max(aucs):.3f})"
+    yield Target("Reported AUC", measured, "0.5 ± 0.03", abs(np.mean(aucs) - 0.5) <= 0.03)
+
+
+@benchmark(timed=True)
+def forest_speed(scale):
+    """`FisherForest` beside scikit-learn's forest and LightGBM's forest mode.
+
+    500,000 simulated rows × 56 with 5% positives, and 200,000 more to test. Each grows 48 trees of depth 20 on every
+    core, drawing 7 features at each split, and binning is included. Each peer keeps its own least leaf, 1 row or
+    20, and `FisherForest` is set to match. LightGBM bags 63.2% of the rows and may have 4,096 leaves.
+    """
+    rows, test_rows = round(500_000 * scale), round(200_000 * scale)
+    table = sensitivity_table(rows + test_rows, rate=0.05).lazy().collect()
+    X, test_X = (np.nan_to_num(np.ascontiguousarray(part)) for part in peer_matrices(table[:rows], table[rows:]))
+    y, test_y = table["label"].to_numpy()[:rows], table["label"].to_numpy()[rows:]
+    shared = {"n_estimators": TIMED_TREES, "max_depth": 20, "n_jobs": thread_count(), "random_state": 0}
+    forests = {
+        "FisherForest": FisherForest(**shared),
+        "scikit-learn": RandomForestClassifier(**shared),
+        "FisherForest, leaves of 20": FisherForest(min_samples_leaf=20, **shared),
+        "LightGBM": LGBMClassifier(
+            boosting_type="rf",
+            num_leaves=4096,
+            subsample=0.632,
+            subsample_freq=1,
+            feature_fraction_bynode=7 / 56,
+            verbose=-1,
+            **shared,
+        ),
+    }
+    FisherForest(1).fit(X[:99], y[:99]).predict(X[:9])  # compiles
+    runs = {name: timed_forest(forest, X, y, test_X, test_y) for name, forest in forests.items()}
+    ours = {"scikit-learn": runs["FisherForest"], "LightGBM": runs["FisherForest, leaves of 20"]}
+    for name, measure, times in (("scikit-learn", "fit", 25), ("LightGBM", "fit", 4), ("scikit-learn", "score", 3)):
+        ratio = runs[name][f"{measure}, ms a tree"] / ours[name][f"{measure}, ms a tree"]
+        yield Target(f"Speed to {measure}, against {name}", f"{ratio:.1f}×", f"{times}×", ratio >= times)
+    for name in ours:
+        gap = ours[name]["AP"] - runs[name]["AP"]
+        yield Target(f"Average precision, less that of {name}", f"{gap:+.3f}", "-0.01 or more", gap >= -0.01)
+    yield pl.DataFrame([{"forest": name} | run for name, run in runs.items()])
+
+
+def timed_forest(forest, X, y, test_X, test_y):
+    started = time.perf_counter()
+    forest.fit(X, y)
+    fit_seconds = time.perf_counter() - started
+    return {
+        "fit, ms a tree": round(1000 * fit_seconds / TIMED_TREES, 1),
+        "score, ms a tree": round(1000 * best_seconds(lambda: forest.predict_proba(test_X), 2) / TIMED_TREES, 2),
+        "AP": round(average_precision_score(test_y, forest.predict_proba(test_X)[:, 1]), 4),
+    }
+
+
+@benchmark(timed=True)
+def published_size(scale):
+    """`outage train` at the published size.
+
+    A simulated Parquet table of 9,563,715 rows × 56, 0.16% of them sensitive, and a tenth of it, with the defaults:
+    the blend, with 300 trees of depth 20. The time is the whole command's, which trains twice: once to test on a
+    held-out fifth, and once on every row. The full table makes ten shards, so each tree sees a million rows.
+    """
+    run_meterlens("outage", "train", table_file(20_000, 0.05), "--trees", 2, "--folds", 2)  # compiles
+    tenth, full = (trained_on(round(PUBLISHED_ROWS * scale * share)) for share in (0.1, 1))
+    growth = full["seconds"] / tenth["seconds"]
+    yield Target("Peak memory", f"{full['peak GiB']:.1f} GiB", "6 GiB", full["peak GiB"] <= 6)
+    yield Target("Time", f"{full['seconds']:.0f} s")
+    yield Target("Time for ten times the rows", f"{growth:.1f}×", "at most about 10×", growth <= 12)
+    yield pl.DataFrame([tenth, full])
+
+
+def table_file(rows, rate=0.0016):
+    name = f"sensitivity-{rows}-{rate}.parquet"
+    return scratch_file(name, lambda path: write_table(sensitivity_table(rows, rate), path))
+
+
+def trained_on(rows):
+    with tempfile.TemporaryDirectory() as folder:
+        cost = run_meterlens("outage", "train", table_file(rows), out=folder)
+        summary = json.loads(Path(folder, "summary.json").read_text(encoding="utf-8"))
+    figures = {name: round(summary[name], 3) for name in ("sensitive", "folds_tested", "roc_auc", "average_precision")}
+    return {"rows": rows, "seconds": round(cost.seconds, 1), "peak GiB": round(cost.peak_gib, 2)} | figures
