@@ -99,20 +99,21 @@ def neutral_design(scale):
 
 
 def _delivered_kw(readings, window, meter_ids):
-    """Worked out afresh from the raw readings: the weakest interval on each of the top third of days."""
+    """Worked out afresh from the raw readings: the weakest interval on each of the top third of days, 30 at most."""
     hours, stamp = Hours.parse(window), pl.col("timestamp")
     minute = stamp.dt.hour().cast(pl.Int32) * 60 + stamp.dt.minute()
     inside = minute.is_between(hours.start_minute, hours.stop_minute, closed="left")
-    readings = readings.with_columns(date=stamp.dt.date(), kw=4 * pl.col("kwh"))
+    readings = readings.with_columns(date=stamp.dt.date())
     totals = readings.filter(inside).group_by("date").agg(pl.col("kw").sum())
-    high = totals.top_k(round(totals.height / 3), by="kw")["date"].to_list()
+    high = totals.top_k(min(round(totals.height / 3), 30), by="kw")["date"].to_list()
     listed = readings.filter(pl.col("date").is_in(high), pl.col("meter_id").is_in(meter_ids))
     above = listed.with_columns((pl.col("kw") - pl.col("kw").quantile(0.1).over("meter_id")).clip(0)).filter(inside)
-    shed = above.group_by("date", "timestamp").agg(REDUCTION * pl.col("kw").sum())
+    shed = above.group_by("date", "timestamp").agg(pl.col("kw").sum() * REDUCTION)
     return shed.group_by("date").agg(pl.col("kw").min())["kw"].to_numpy()
 
 
-def _trials(chosen_on, checked_on):
+def _trials(readings, chosen, checked):
+    chosen_on, checked_on = readings.filter(chosen).drop("kw"), readings.filter(checked)
     for window in WINDOWS:
         most_kw = ml.target(chosen_on, window=window).promised_kw
         for share in GOAL_SHARES:
@@ -125,28 +126,31 @@ def _trials(chosen_on, checked_on):
 def promises(scale):
     """Demand-response promises on unseen weeks.
 
-    Lists are chosen on some Swiss weeks and checked on the highest third of the other weeks' days, without the runaway
-    meter. Each row averages four windows and three goals (20, 40 and 60% of the most that could be promised), at 90%
-    confidence. The lists of a row share their days, so a row rests on only 7 to 9 distinct days per window. Choosing
-    by total kWh uses the same rule for its promise. The data has no temperatures: the cold weeks are the three with
-    most load (47, 48 and 50), and the mild ones the three with least (44 to 46).
+    Lists are chosen on some weeks and checked on the highest third of the other weeks' days (30 at most). Each row
+    averages four windows and three goals (20, 40 and 60% of the most that could be promised), at 90% confidence.
+    Choosing by total kWh uses the same rule for its promise. The Swiss homes, less the runaway meter, have only 7 to 9
+    such days per window, and no temperatures: the cold weeks are the three with most load (47, 48 and 50) and the mild
+    ones the three with least (44 to 46). Cambridge is limited to buildings with under 1% of readings missing. The
+    method's few constants were chosen with these two data sets in view, so other data may fare worse.
     """
-    readings, week = pl.read_parquet(SWISS).filter(pl.col("meter_id") != "2046645"), pl.col("timestamp").dt.week()
+    kwh, week = pl.col("kwh"), pl.col("timestamp").dt.week()
+    sets = {
+        "Swiss": pl.read_parquet(SWISS).filter(pl.col("meter_id") != "2046645").with_columns(kw=4 * kwh),
+        "Cambridge": pl.read_parquet(CAMBRIDGE).filter((kwh == 0).mean().over("meter_id") < 0.01).with_columns(kw=kwh),
+    }
     weeks = {"odd": week % 2 == 1, "even": week % 2 == 0, "cold": week.is_in([47, 48, 50]), "mild": week <= 46}
     rows = []
-    for chosen, checked in (("odd", "even"), ("even", "odd"), ("cold", "mild")):
-        trials = np.array(list(_trials(readings.filter(weeks[chosen]), readings.filter(weeks[checked]))), float)
-        held, delivered, ours, by_energy = trials.mean(axis=0)
-        what = f"Chosen on {chosen} weeks, promise held on {checked} ones"
-        if chosen == "cold":
-            yield Target(what, f"{held:.0%} of days")
-        else:
-            yield Target(what, f"{held:.0%} of days", f"≥ {CONFIDENCE:.0%}", held >= CONFIDENCE)
-            sizes = f"{ours:.0f} against {by_energy:.0f}"
-            yield Target(f"Customers on {chosen} weeks, against choosing by kWh", sizes, "fewer", ours < by_energy)
-        fewer = f"{(trials[:, 2] < trials[:, 3]).sum()} of {len(trials)}"
-        rows.append((chosen, checked, f"{trials[:, 0].min():.0%}", f"{delivered:.0%}", fewer))
-    columns = ["Chosen on", "Checked on", "Held, worst list", "Mean delivery ÷ promise", "Lists shorter than by kWh"]
+    for data, (chosen, checked) in (*product(sets, (("odd", "even"), ("even", "odd"))), ("Swiss", ("cold", "mild"))):
+        trials = np.array(list(_trials(sets[data], weeks[chosen], weeks[checked])), float)
+        held, delivered, ours, by_energy = np.nanmean(trials, axis=0)
+        if data == "Swiss" and chosen != "cold":
+            what = f"Swiss, chosen on {chosen} weeks"
+            yield Target(f"{what}: promise held", f"{held:.0%} of days", f"≥ {CONFIDENCE:.0%}", held >= CONFIDENCE)
+            yield Target(f"{what}: customers", f"{ours:.0f}", f"< {by_energy:.0f} by kWh", ours < by_energy)
+        shares = (f"{share:.0%}" for share in (held, trials[:, 0].min(), delivered))
+        longer = f"{(trials[:, 2] > trials[:, 3]).sum()} of {len(trials)}"
+        rows.append((data, f"{chosen} → {checked}", *shares, round(ours, 1), round(by_energy, 1), longer))
+    columns = ["Data", "Weeks", "Held", "Worst list", "Delivery ÷ promise", "Customers", "By kWh", "Longer than by kWh"]
     yield pl.DataFrame(rows, columns, orient="row")
 
 

@@ -44,7 +44,7 @@ RATES = {
         _time_of_use,
         flatdemandstructure=[[{"rate": 4.2}], [{"max": 8, "rate": 7.5}, {"rate": 5.1}]],
         flatdemandmonths=[0] * 5 + [1] * 4 + [0] * 3,
-        demandratestructure=[[{"rate": 0}], [{"rate": 1.3}], [{"rate": 6.4}], [{"max": 50, "rate": 12}, {"rate": 9}]],
+        demandratestructure=[[{"max": 50, "rate": price}, {"rate": 0.75 * price}] for price in (0, 1.3, 6.4, 12)],
         demandweekdayschedule=schedule(_time_of_use),
         demandweekendschedule=schedule(lambda month, hour: 0),
     ),

@@ -1,0 +1,91 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import meterlens as ml
+from meterlens.analyses.tariffs.comparison import compare_tariffs
+from meterlens.analyses.tariffs.tariff_file import open_tariff
+from meterlens.api.sources import meter_data
+from meterlens.problems import InputError
+from tests.analyses.tariffs.samples import ONE_A_KWH, compared, readings, shaped
+from tests.analyses.tariffs.split import one_by_one
+
+DEAR_EVENING = '[[period]]\nprice = 2\nhours = "17-21"\n[[period]]\nprice = 0.5\nhours = "rest"'
+EVENING, NIGHT = shaped(1, (17, 21, 5)), shaped(1, (0, 4, 3))
+
+
+def homes():
+    noise = np.random.default_rng(0).uniform(0.9, 1.1, (12, 14, 24))
+    return pl.concat(readings((EVENING, NIGHT)[n % 2] * noise[n], meter_id=f"<m{n:02}>") for n in range(12))
+
+
+def test_winners_and_losers_by_segment(tmp_path):
+    result = compared(tmp_path, homes(), DEAR_EVENING, model=ml.segment(homes(), k=2))
+    assert (result.bills["change"] > 0).to_list() == [True, False] * 6
+    assert sorted((part.pay_less, part.pay_more) for part in result.effect_by_segment().values()) == [(0, 6), (6, 0)]
+    assert result.effect.revenue_current == pytest.approx(homes()["kwh"].sum(), abs=0.06)
+    assert result.revenue_parts["new"].sum() == pytest.approx(result.effect.revenue_new, abs=0.06)
+
+
+def test_every_meter_appears_with_a_bill_or_a_reason(tmp_path):
+    daily = readings(np.arange(1.0, 15)[:, None] % 3 + 1, minutes=1440, meter_id="daily")
+    sparse = readings(EVENING, days=40, meter_id="sparse").filter(pl.col("timestamp").dt.weekday() == 1)
+    blank = readings(np.nan, meter_id="blank")
+    frame = pl.concat([readings(EVENING), readings(0.0, meter_id="vacant"), daily, sparse, blank])
+    bills = compared(tmp_path, frame, "fixed_per_day = 1\n" + DEAR_EVENING).bills
+    assert dict(bills.select("meter_id", "new").rows()) == {"a": 714, "vacant": 14} | dict.fromkeys(
+        ["blank", "daily", "sparse"]
+    )
+    assert (bills["reason"].is_null() == bills["new"].is_not_null()).all()
+    assert compared(tmp_path, daily, ONE_A_KWH).bills["new"].item() == daily["kwh"].sum()
+    with pytest.raises(InputError, match="at least hourly"):
+        compared(tmp_path, daily, DEAR_EVENING)
+
+
+def test_shifting_by_hand(tmp_path):
+    # The evening's 20 kWh weigh 2^-0.5 and the other 20 weigh 0.5^-0.5, so a third of the 40 stays in the evening.
+    result = compared(tmp_path, readings(EVENING), DEAR_EVENING, elasticity=-0.5)
+    assert result.bills.select("new", "new_shifted").row(0) == (700, 14 * 40 * (2 / 3 + 0.5 * 2 / 3))
+    assert (result.shifting.peak_before.kw, result.shifting.peak_after.kw) == pytest.approx((5, 40 / 3 / 4))
+    assert result.shifting.large_meters == {"a": pytest.approx(1)}
+    assert "new_shifted" not in compared(tmp_path, readings(EVENING), DEAR_EVENING).bills
+
+
+def test_batches_do_not_change_the_result():
+    data, tariffs = meter_data(homes(), {}), (open_tariff("blocks"), open_tariff("demand"))
+    whole, split = (compare_tariffs(part, *tariffs, None, 0.2) for part in (data, one_by_one(data)))
+    assert_frame_equal(whole.bills, split.bills, check_exact=True)
+    assert (whole.shifting.load.milliwatts == split.shifting.load.milliwatts).all()
+
+
+@pytest.mark.parametrize(("lang", "caution"), [("en", "only part of a year"), ("zh", "一年中的一部分")])
+def test_the_command(tmp_path, cli, lang, caution):
+    homes().write_csv(tmp_path / "homes.csv")
+    options = (
+        "--current",
+        "blocks",
+        "--new",
+        "demand",
+        "--elasticity",
+        "-0.1",
+        "--lang",
+        lang,
+        "--out",
+        tmp_path / "out",
+    )
+    assert cli("tariff", "compare", tmp_path / "homes.csv", *options).status == 0
+    bills = pl.read_csv(tmp_path / "out/bills.csv")
+    assert bills.columns[:5] == ["meter_id", "segment", "current", "new", "change"]
+    summary = json.loads((tmp_path / "out/summary.json").read_text("utf-8"))
+    assert summary["revenue_change"] == pytest.approx(bills["change"].sum())
+    report = (tmp_path / "out/report.html").read_text("utf-8")
+    assert caution in report
+    assert "<m00>" not in report
+
+
+def test_tariffs_in_two_currencies_are_refused(tmp_path):
+    with pytest.raises(InputError, match="in CHF and --new in EUR"):
+        compared(tmp_path, homes(), 'currency = "EUR"\n' + ONE_A_KWH, 'currency = "CHF"\n' + ONE_A_KWH)

@@ -1,0 +1,111 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import meterlens as ml
+from meterlens.analyses.hours import hours_of
+from meterlens.analyses.tariffs.cutting import best_cut
+from meterlens.analyses.tariffs.design import Brief, design_tariff
+from meterlens.analyses.tariffs.tariff_file import open_tariff
+from meterlens.api.sources import meter_data
+from meterlens.problems import InputError, OptionError
+from tests.analyses.tariffs.samples import ONE_A_KWH, readings, saved, shaped
+from tests.analyses.tariffs.split import one_by_one
+
+HOME = shaped(2, (0, 6, 1), (17, 21, 4))
+STORAGE = shaped(2, (0, 6, 9), (17, 21, 4))
+MIDDAY = shaped(50, (2, 7, -10), (11, 15, 90))
+
+
+def homes(kw=HOME):
+    noise = np.random.default_rng(0).uniform(0.95, 1.05, (4, 14, 24))
+    return pl.concat(readings(kw * size * noise[n], meter_id=f"m{n}") for n, size in enumerate((0.02, 0.1, 1, 3)))
+
+
+def windows(result):
+    return dict(result.brief().select("period", "hours").rows())
+
+
+def test_planted_windows_and_prices():
+    result = ml.tariff_design(readings(HOME), current="flat", ratio=4)
+    assert windows(result) == {"peak": "17:00-21:00", "flat": "06:00-17:00, 21:00-24:00", "valley": "00:00-06:00"}
+    valley = 0.2 * 50 / (16 * 4 + 28 * 2.5 + 6)
+    assert result.brief()["price"].to_list() == pytest.approx([4 * valley, 2.5 * valley, valley], rel=1e-5)
+
+
+def test_a_second_peak_only_where_it_is_clear():
+    never = np.zeros(24, bool)
+    assert len(hours_of(best_cut(HOME + shaped(0, (9, 12, 2)), never, 3).peak)) == 2
+    assert len(hours_of(best_cut(HOME + shaped(0, (9, 12, 0.9)), never, 3).peak)) == 1
+
+
+@given(st.integers(0, 1000), st.integers(2, 6))
+def test_no_window_is_too_short(seed, min_hours):
+    curve, never = np.random.default_rng(seed).random(24), np.arange(24) < 7
+    cut = best_cut(curve, never, min_hours)
+    lengths = [len(hours.minutes()) for chosen in (cut.peak, cut.flat, cut.valley) for hours in hours_of(chosen)]
+    assert min(lengths) >= 60 * min_hours
+    assert not (cut.peak & (never | cut.valley)).any()
+    assert curve[cut.peak].mean() > curve[cut.valley].mean()
+
+
+@pytest.mark.parametrize("current", ["flat", "time-of-use", "blocks", "demand"])
+def test_the_written_tariff_keeps_revenue(tmp_path, current):
+    design = ml.tariff_design(homes(), current=current, elasticity=0.1)
+    ml.write(design, tmp_path, lang="zh")
+    again = ml.tariff_compare(homes(), current=current, new=tmp_path / "tariff.toml")
+    assert again.bills["new"].to_list() == design.bills["new"].to_list()
+    assert abs(again.effect.revenue_change_share) < 1e-4
+
+
+def test_night_storage_is_a_valley():
+    result = ml.tariff_design(homes(STORAGE), current="flat")
+    [season] = result.plan.seasons
+    assert result.plan.night_storage
+    assert windows(result)["peak"] == "17:00-21:00"
+    assert season.cut.valley[:6].all()
+
+
+def test_cheap_hours_never_become_a_peak(tmp_path):
+    dear_days = '[[period]]\nprice = 2\nhours = "07-17"\ndays = "weekday"\n[[period]]\nprice = 1\nhours = "rest"'
+    result = ml.tariff_design(homes(HOME + shaped(0, (9, 12, 1))), current=saved(tmp_path, dear_days))
+    assert windows(result)["peak"] == "09:00-12:00 on weekday"
+    with pytest.raises(InputError, match="--signal"):
+        ml.tariff_design(homes(), current=saved(tmp_path, dear_days.replace("07-17", "07-09")))
+
+
+def test_quiet_weekends_have_no_peak():
+    office = np.tile(np.array([HOME] * 5 + [shaped(1, (8, 12, 1.1))] * 2), (2, 1))
+    assert windows(ml.tariff_design(readings(office), current="flat"))["peak"] == "17:00-21:00 on weekday"
+
+
+@pytest.mark.parametrize(("column", "late_hours"), [("load", 0), ("Day-ahead price (EUR/MWh)", 0), ("电价", 1)])
+def test_a_signal_sets_the_windows(tmp_path, column, late_hours):
+    stamps = pl.col("timestamp") + pl.duration(hours=late_hours)
+    readings(MIDDAY).select(stamps, pl.col("kwh").alias(column)).write_csv(tmp_path / "signal.csv")
+    found = windows(ml.tariff_design(homes(STORAGE), current="time-of-use", signal=tmp_path / "signal.csv"))
+    assert (found["peak"], found["valley"]) == ("11:00-15:00", "02:00-07:00")
+
+
+def test_what_cannot_be_designed(tmp_path):
+    with pytest.raises(InputError, match="every hour of the day"):
+        ml.tariff_design(homes(), current="flat", signal=readings(1.0, minutes=1440).select("timestamp", price="kwh"))
+    with pytest.raises(InputError, match="nothing for energy"):
+        ml.tariff_design(homes(), current=saved(tmp_path, "fixed_per_day = 1\n" + ONE_A_KWH.replace("1", "0")))
+    with pytest.raises(OptionError, match="--ratio"):
+        ml.tariff_design(homes(), current="flat", ratio=1)
+
+
+def test_batches_do_not_change_the_tariff():
+    data, terms = meter_data(homes(), {}), (open_tariff("blocks"), Brief(3, 3, None), None, None)
+    assert design_tariff(data, *terms).tariff == design_tariff(one_by_one(data), *terms).tariff
+
+
+def test_the_swiss_homes_get_no_night_peak(shared_data):
+    result = ml.tariff_design(shared_data / "meters/swiss.parquet", current="flat")
+    [season] = result.plan.seasons
+    assert season.curve.argmax() < 6
+    assert season.cut.peak[19]
+    assert season.cut.valley[:6].all()

@@ -1,0 +1,135 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meterlens.analyses.tariffs.tariff import Period, grids_of, timed
+from meterlens.analyses.tariffs.tariff_file import EXAMPLES, open_tariff, toml_of
+from meterlens.problems import InputError
+from tests.analyses.tariffs.samples import ONE_A_KWH, parsed, saved
+
+DAY = '[[period]]\nname = "day"\nprice = 2\nhours = "07:00-22:00"\n'
+NIGHT = '[[period]]\nname = "night"\nprice = 1\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (DAY, "no period covers 22:00-07:00"),
+        (DAY + NIGHT + 'hours = "21:30-07:00"', r"period 1 \(day\) and period 2 \(night\) both cover 21:30-22:00"),
+        (DAY + NIGHT + 'hours = "22-7"\nmonths = "3-11"', "covers 22:00-07:00 in months 1-2, 12"),
+        (ONE_A_KWH + '\ndays = "weekday"', "covers 00:00-24:00 on weekend"),
+        ('holidays = "CN"\n' + ONE_A_KWH + '\ndays = ["weekday", "weekend"]', "covers 00:00-24:00 on holiday"),
+        (ONE_A_KWH + '\ndays = "holiday"', "but there are none"),
+        ('holidays = "Narnia"\n' + ONE_A_KWH, "holidays: 'Narnia' is neither"),
+        ("tax = 0.2\n" + ONE_A_KWH, "tax is not supported"),
+        (DAY + "fixed_per_month = 3", r"period 1 \(day\), fixed_per_month is not supported"),
+        ('[[period]]\nprice = "0,2"', "period 1, price is '0,2': it must be a valid number"),
+        ("[[period]]\nprice = nan", "price is nan"),
+        ("[[period]]\nprice = true", "price is True"),
+        ('[[period]]\nname = "x"', r"period 1 \(x\): give either price or blocks\.$"),
+        ("[[period]]\nblocks = [{ up_to = 5, price = 1 }]", "except the last"),
+        ("[[period]]\nblocks = [{ up_to = 5, price = 1 }, { up_to = 4, price = 2 }, { price = 3 }]", "must rise"),
+        (ONE_A_KWH + '\nhours = "5pm-8pm"', "hours: '5pm-8pm' is not a range"),
+        (ONE_A_KWH + "\nmonths = 13", "months: '13' is not a month"),
+        (ONE_A_KWH + "\n" + NIGHT + 'hours = "rest"', "none are left"),
+        (ONE_A_KWH + '\n[[export]]\nprice = 1\nhours = "10-15"', "no export covers 15:00-10:00"),
+        ("", "period is missing"),
+        ("price = ", "not valid TOML"),
+    ],
+)
+def test_faults_are_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=rf"tariff\.toml: .*{message}"):
+        open_tariff(saved(tmp_path, text))
+
+
+def test_a_file_comes_before_an_example_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert open_tariff("flat").name == "Flat"
+    saved(tmp_path, "\ufeff" + ONE_A_KWH, "flat")
+    assert open_tariff("flat").period[0].price == 1
+    with pytest.raises(InputError, match="or an example: blocks, demand, flat, time-of-use"):
+        open_tariff("flta")
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.iterdir()), ids=lambda path: path.stem)
+def test_examples_are_written_as_they_were_read(path):
+    tariff = open_tariff(path).model_copy(update={"name": 'a "quoted" 电价\n'})
+    assert parsed(toml_of(tariff, "two\nlines")) == tariff
+
+
+@given(st.integers(0, 1000))
+def test_any_grid_can_be_written_as_times(seed):
+    grid = (np.random.default_rng(seed).random((4, 8, 4)) < 0.5).repeat(3, axis=0).repeat(360, axis=2)
+    assert (grids_of([Period(price=1, **timed(grid, with_holidays=True))])[0] == grid).all()
+
+
+ALWAYS = [[0] * 24] * 12
+RATE = {
+    "label": "5a",
+    "utility": "Example Co",
+    "name": "R-1",
+    "startdate": 1301641200,
+    "peakkwcapacitymax": 20,
+    "energyratestructure": [[{"rate": 0.1, "adj": 0.02, "unit": "kWh", "max": 1e38}]],
+    "energyweekdayschedule": ALWAYS,
+    "energyweekendschedule": ALWAYS,
+}
+
+
+def imported(folder, document):
+    return open_tariff(saved(folder, json.dumps(document), "rate.json"))
+
+
+def test_an_api_response_with_empty_and_unpriced_fields(tmp_path):
+    unpriced = {"lookbackPercent": 0, "demandratchetpercentage": [0] * 12, "energyattrs": [{"Note": "see sheet"}]}
+    fixed = {"fixedchargefirstmeter": 0.5, "fixedchargeunits": "$/day", "fixedchargeeaaddl": 3, "dgrules": ""}
+    tariff = imported(tmp_path, {"items": [RATE | unpriced | fixed]})
+    assert (tariff.name, tariff.fixed_per_day, tariff.fixed_per_month) == ("Example Co R-1", 0.5, 0)
+    assert tariff.period[0].price == pytest.approx(0.12)
+
+
+def test_older_names_and_fuel_adjustments(tmp_path):
+    older = {"fixedmonthlycharge": 9, "minmonthlycharge": 12, "annualmincharge": 200, "usenetmetering": True}
+    tariff = imported(tmp_path, RATE | older | {"fueladjustmentsmonthly": [0.03] + [0] * 11})
+    assert (tariff.fixed_per_month, tariff.minimum_per_month, tariff.minimum_per_year) == (9, 12, 200)
+    assert tariff.net_metering == "month"
+    assert {period.months[0]: round(period.price, 9) for period in tariff.period} == {1: 0.15, 2: 0.12}
+
+
+FLAT_DEMAND = {"flatdemandstructure": [[{"rate": 11}]], "flatdemandmonths": [0] * 12}
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"demandreactivepowercharge": 0.4}, "demandreactivepowercharge is not supported"),
+        ({"coincidentratestructure": [[{"rate": 7}]]}, "coincidentratestructure is not supported"),
+        ({"demandratchetpercentage": [0.8] * 12}, "demandratchetpercentage is not supported"),
+        ({"lookbackpercent": 0.6, "lookbackrange": 11}, "lookbackpercent is not supported"),
+        ({"demandattrs": [{"Transformation Charge": "$0.50/kVA"}]}, "demandattrs is not supported"),
+        ({"somenewcharge": 2}, "somenewcharge is not supported"),
+        (
+            {"energyratestructure": [[{"rate": 1, "unit": "kWh/kW"}]]},
+            r"energyratestructure\[0\]\[0\], unit is 'kWh/kW'",
+        ),
+        (FLAT_DEMAND | {"flatdemandunit": "kVA"}, "flatdemandunit is 'kVA'"),
+        ({"demandratestructure": [[{"rate": 3}]]}, "demandratestructure has prices, but no schedule"),
+        ({"energyweekendschedule": [[1] * 24] * 12}, "names period 1"),
+        ({"energyweekendschedule": [[0] * 23] * 12}, r"energyweekendschedule\[0\]"),
+    ],
+)
+def test_no_priced_field_is_ignored(tmp_path, fields, message):
+    with pytest.raises(InputError, match=message):
+        imported(tmp_path, RATE | fields)
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [({"items": [RATE, RATE]}, "2 rates"), ({"items": [{"label": "5a"}]}, "detail=full"), ([1], "not a rate")],
+)
+def test_documents_that_are_not_one_rate(tmp_path, document, message):
+    with pytest.raises(InputError, match=message):
+        imported(tmp_path, document)
