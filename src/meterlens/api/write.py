@@ -15,13 +15,11 @@ import polars as pl
 from meterlens import __version__
 from meterlens.analyses.result import Result
 from meterlens.files.model_file import ModelFile
-from meterlens.files.output_folder import publish
+from meterlens.files.output_folder import REPORT, publish
 from meterlens.files.table_writer import write_table
 from meterlens.messages import LANGUAGES, Say
 from meterlens.problems import require_choice
 from meterlens.report.render import page_of, render
-
-REPORT = "report.html"
 
 
 def write(

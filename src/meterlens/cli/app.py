@@ -1,9 +1,7 @@
 """The `meterlens` program. It imports nothing heavy until a command runs."""
 
 import inspect
-import os
 import pkgutil
-import signal
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import meterlens
-from meterlens.cli import commands
+from meterlens.cli import commands, process
 from meterlens.cli.shared import COMMANDS, Command, Declaration
 from meterlens.problems import MeterlensError
 from meterlens.runtime import progress
@@ -29,22 +27,25 @@ _PLAIN: dict[str, Any] = {"no_args_is_help": True, "rich_markup_mode": None, "pr
 
 def _run(command: Command, out: Path | None, format: str, lang: str, quiet: bool, **options: Any) -> None:
     if options["threads"]:
-        # These libraries size their pools when they are first imported.
-        for name in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-            os.environ[name] = str(options["threads"])
+        process.limit_threads(options["threads"])
     from meterlens.cli.terminal import Terminal, print_brief
+    from meterlens.files.output_folder import REPORT
 
     folder = out or Path("meterlens-out", command.name.replace(" ", "-"))
     try:
         with progress.shown_on(progress.Display() if quiet else Terminal()):
-            result = getattr(meterlens, command.function_name)(**options)
-            report = meterlens.write(result, folder, format=format, lang=lang)
+            function = getattr(meterlens, command.function_name)
+            if command.writes_itself:
+                result = function(folder, format=format, lang=lang, **options)
+            else:
+                result = function(**options)
+                meterlens.write(result, folder, format=format, lang=lang)
     except (MeterlensError, OSError) as error:
         print(f"meterlens: {error}", file=sys.stderr)
         raise typer.Exit(EXIT_BAD_INPUT) from error
     if not quiet:
         print_brief(result.brief())
-        print(f"Report: {report.resolve()}")
+        print(f"Report: {folder.resolve() / REPORT}")
 
 
 def _runner(command: Command) -> Declaration:
@@ -82,6 +83,5 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
-    # Leaving by an exception removes temporary folders; the default handler would not.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    process.prepare()
     build_app()(prog_name="meterlens")

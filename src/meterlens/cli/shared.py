@@ -54,6 +54,7 @@ class Command:
     name: str
     help: str
     parameters: tuple[inspect.Parameter, ...]
+    writes_itself: bool  # its function takes the folder, format and language
 
     @property
     def function_name(self) -> str:
@@ -63,7 +64,7 @@ class Command:
 COMMANDS: dict[str, Command] = {}
 
 
-def command(name: str, *shared: Declaration) -> Callable[[Declaration], Declaration]:
+def command(name: str, *shared: Declaration, writes_itself: bool = False) -> Callable[[Declaration], Declaration]:
     """Declare a command by a function with only a signature and a docstring.
 
     Running `tariff compare` calls `meterlens.tariff_compare` with these options by name, and writes the result.
@@ -75,7 +76,7 @@ def command(name: str, *shared: Declaration) -> Callable[[Declaration], Declarat
             for group in (own, *shared, _every_command)
             for parameter in inspect.signature(group).parameters.values()
         )
-        COMMANDS[name] = Command(name, inspect.getdoc(own) or "", parameters)
+        COMMANDS[name] = Command(name, inspect.getdoc(own) or "", parameters, writes_itself)
         return own
 
     return declare

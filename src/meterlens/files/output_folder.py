@@ -17,6 +17,7 @@ import polars as pl
 from meterlens.problems import OutputError
 
 SUMMARY = "summary.json"
+REPORT = "report.html"
 _STAGE_PREFIX = ".meterlens-"
 _EARLIER = "earlier"
 

@@ -1,0 +1,1 @@
+"""One view of each customer, joined from the outputs of earlier runs."""

@@ -1,0 +1,52 @@
+"""Finding the outputs of earlier runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from meterlens.files.output_folder import SUMMARY, read_summary
+from meterlens.problems import InputError
+
+# In the order of the front page. Where two commands fill the same columns, the earlier one is crossed.
+COMMANDS = (
+    *("segment", "assign", "tariff compare", "tariff design", "target", "forecast", "backtest"),
+    *("value tier", "value score", "value train", "outage score", "outage train", "outage update", "outage features"),
+    *("clean", "simulate"),
+)
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Path
+    command: str
+    answer: str  # the opening sentences of its report
+    simulated: bool
+    files: tuple[str, ...]
+
+    def table(self, name: str) -> Path | None:
+        return next((self.folder / file for file in self.files if Path(file).stem == name), None)
+
+
+def find_outputs(folders: Sequence[Path]) -> list[Output]:
+    """Each folder is a command's output, or holds such folders, as meterlens-out does."""
+    found: dict[Path, Output] = {}
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: there is no such folder. Give the --out folders of earlier runs.")
+        own = _output_in(folder)
+        inside = [own] if own else [output for inner in sorted(folder.iterdir()) if (output := _output_in(inner))]
+        if not inside:
+            raise InputError(
+                f"{folder}: it holds no {SUMMARY} of an analysis, and nor do its folders. "
+                "Give the --out folders of earlier runs."
+            )
+        found |= {output.folder.resolve(): output for output in inside}
+    return sorted(found.values(), key=lambda output: COMMANDS.index(output.command))
+
+
+def _output_in(folder: Path) -> Output | None:
+    summary = read_summary(folder)
+    if summary is None or summary["command"] not in COMMANDS:
+        return None
+    answer, simulated = str(summary.get("answer", "")), bool(summary.get("simulated"))
+    return Output(folder, summary["command"], answer, simulated, tuple(summary["files"]))

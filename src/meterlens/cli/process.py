@@ -1,0 +1,30 @@
+"""Settings for the whole process. The command line owns its process; the library never touches these."""
+
+import atexit
+import ctypes
+import gc
+import os
+import platform
+import signal
+import sys
+
+_GLIBC_TRIM_THRESHOLD, _GLIBC_MMAP_THRESHOLD = -1, -3
+
+
+def prepare() -> None:
+    # Leaving by an exception removes temporary folders; the default handler would not.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # Imports make a million objects that live to the end; searching them for cycles takes a tenth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    if platform.libc_ver()[0] == "glibc":
+        # Each batch frees arrays of the size that the next one needs: reuse them rather than fault in new pages.
+        set_malloc = ctypes.CDLL(None).mallopt
+        set_malloc(_GLIBC_MMAP_THRESHOLD, 32 * 2**20)
+        set_malloc(_GLIBC_TRIM_THRESHOLD, 256 * 2**20)
+
+
+def limit_threads(threads: int) -> None:
+    """These libraries size their pools when they are first imported."""
+    for name in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ[name] = str(threads)

@@ -1,0 +1,175 @@
+"""The front page: what each analysis found, and how their findings cross."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from meterlens.analyses.overview.outputs import Output
+from meterlens.analyses.overview.result import Overview
+from meterlens.analyses.value.rule import TIERS, VALUABLE
+from meterlens.files.output_folder import REPORT
+from meterlens.messages import Say
+from meterlens.report.charts import Axis, Series, chart, segment_colour
+from meterlens.report.formats import fixed, number, percent
+from meterlens.report.page import Block, Card, Cell, Chart, Grid, Headline, Page, Section, Table, Text
+from meterlens.report.tiers import tier_cell
+
+_SHOWN_CUSTOMERS = 10
+_FEWEST_TO_SINGLE_OUT = 10  # a smaller segment's share is mostly chance
+_MEASURES = {
+    "lose_share": percent,
+    "median_bill_change": lambda change: fixed(change, signed=True),
+    "sensitive_share": percent,
+    "targets": number,
+    "target_kw": number,
+}
+
+
+@dataclass(frozen=True)
+class _Crossing:
+    """A row per segment or tier, each with its coloured name."""
+
+    kind: str
+    names: list[Cell]
+    rows: pl.DataFrame
+
+
+def build(result: Overview, say: Say) -> Page:
+    by_segment, by_tier = result.by_segment, result.by_tier
+    segments = tiers = None
+    if by_segment is not None:
+        segments = _Crossing("segment", [_segment_cell(result, n, say) for n in by_segment["segment"]], by_segment)
+    if by_tier is not None:
+        tiers = _Crossing("tier", [tier_cell(tier, say) for tier in by_tier["tier"]], by_tier)
+    return Page(
+        title=say("overview.title"),
+        subtitle=say("overview.subtitle", count=len(result.outputs)),
+        lead=_lead(result, segments, say),
+        headlines=_headlines(result, say),
+        cautions=[say("overview.unmatched", folder=output.folder) for output in result.unmatched],
+        sections=[
+            Section(say("overview.reports"), [Grid([_card(output, say) for output in result.outputs])]),
+            Section(say("overview.losers.title"), _valuable_losers(result, say)),
+            Section(say("overview.by.segment"), _crossed(segments, say)),
+            Section(say("overview.by.tier"), _crossed(tiers, say)),
+            Section(say("overview.mix"), _tiers_in_segments(result, say)),
+            Section(say("common.method"), [Text(say("overview.method")), _sources(result, say)]),
+        ],
+    )
+
+
+def _segment_cell(result: Overview, segment: int | None, say: Say) -> Cell:
+    if segment is None or result.model is None or segment not in result.model.numbers:
+        return Cell(str(segment or say("segments.unplaced")), segment_colour(segment))
+    return Cell(result.model.label(segment, say), segment_colour(segment))
+
+
+def _lead(result: Overview, segments: _Crossing | None, say: Say) -> list[str]:
+    lead = [say("overview.lead.joined", customers=number(result.customers.height))] if result.customers.height else []
+    billed, losers = result.valuable_billed, result.valuable_losers
+    if billed is not None and losers is not None and billed.height:
+        total = number(losers["bill_change"].sum())
+        lead.append(
+            say("overview.lead.losers", losers=number(losers.height), valuable=number(billed.height), total=total)
+            if losers.height
+            else say("overview.lead.no_losers", valuable=number(billed.height))
+        )
+    if segments and "sensitive_share" in segments.rows:
+        large = segments.rows.with_row_index().filter(pl.col("customers") >= _FEWEST_TO_SINGLE_OUT)
+        highest = large.filter(pl.col("sensitive_share") > 0).top_k(1, by="sensitive_share")
+        lead += [
+            say(
+                "overview.lead.sensitive",
+                segment=segments.names[row["index"]].text,
+                share=percent(row["sensitive_share"]),
+                overall=percent(result.customers.select(pl.mean("sensitive")).item()),
+            )
+            for row in highest.iter_rows(named=True)
+        ]
+    return lead if len(lead) > 1 else [*lead, say("overview.lead.reports")]
+
+
+def _headlines(result: Overview, say: Say) -> list[Headline]:
+    customers, losers = result.customers, result.valuable_losers
+    counts = {
+        "customers": customers.height or None,
+        "losers": None if losers is None else losers.height,
+        "sensitive": customers["sensitive"].sum() if result.has("sensitive") else None,
+        "targets": customers["target_rank"].count() if result.has("target_rank") else None,
+    }
+    return [Headline(number(n), say(f"overview.headline.{name}")) for name, n in counts.items() if n is not None]
+
+
+def _command_name(output: Output, say: Say) -> str:
+    return say(f"overview.command.{output.command}")
+
+
+def _card(output: Output, say: Say) -> Card:
+    return Card(_command_name(output, say), [Text(output.answer)], link=output.folder / REPORT)
+
+
+def _valuable_losers(result: Overview, say: Say) -> list[Block]:
+    losers = result.valuable_losers
+    if losers is None or losers.is_empty():
+        return []
+    has_segments = result.has("segment")
+    columns = ["customer", "tier", *["segment"] * has_segments, "bill_current", "bill_change", "change_share"]
+    rows = [
+        [
+            row["customer_id"],
+            tier_cell(row["tier"], say),
+            *([_segment_cell(result, row["segment"], say)] if has_segments else []),
+            fixed(row["bill_current"]),
+            fixed(row["bill_change"], signed=True),
+            percent(row["bill_change"] / row["bill_current"] if row["bill_current"] > 0 else None, signed=True),
+        ]
+        for row in losers.head(_SHOWN_CUSTOMERS).iter_rows(named=True)
+    ]
+    valuable = [tier_cell(tier, say).text for tier in VALUABLE if tier in result.customers["tier"]]
+    return [
+        Text(say("overview.losers.text", tiers=say.listed(valuable))),
+        Table([say(f"overview.column.{name}") for name in columns], rows, caption=say("overview.losers.caption")),
+    ]
+
+
+def _crossed(crossing: _Crossing | None, say: Say) -> list[Block]:
+    measures = [name for name in _MEASURES if crossing and name in crossing.rows]
+    if not crossing or not measures:
+        return []
+    headers = [say(f"overview.column.{name}") for name in (crossing.kind, "customers", *measures)]
+    rows = [
+        [name, row["customers"], *(_MEASURES[measure](row[measure]) for measure in measures)]
+        for name, row in zip(crossing.names, crossing.rows.iter_rows(named=True), strict=True)
+    ]
+    charts = [_share_bars(crossing, measure, say) for measure in measures if measure.endswith("_share")]
+    return [Grid(charts), Table(headers, rows)]
+
+
+def _share_bars(crossing: _Crossing, measure: str, say: Say) -> Chart:
+    names, colours = [name.text for name in crossing.names], [name.colour or "" for name in crossing.names]
+    bars = Series("", crossing.rows[measure], names, colours, "bars")
+    return chart(say(f"overview.column.{measure}"), [bars], Axis(say("overview.share"), "percent"), Axis())
+
+
+def _tiers_in_segments(result: Overview, say: Say) -> list[Block]:
+    if not result.has("segment", "tier"):
+        return []
+    counts = result.customers.drop_nulls(["segment", "tier"]).pivot(
+        "tier", index="segment", values="customer_id", aggregate_function="len"
+    )
+    tiers = [tier for tier in TIERS if tier in counts]
+    rows = [
+        [_segment_cell(result, segment, say), *(Cell(number(count), shade=count / sum(row)) for count in row)]
+        for segment, *row in counts.select("segment", *tiers).fill_null(0).sort("segment").iter_rows()
+    ]
+    headers = [say("overview.column.segment"), *(tier_cell(tier, say).text for tier in tiers)]
+    return [Table(headers, rows, caption=say("overview.mix_caption"))]
+
+
+def _sources(result: Overview, say: Say) -> Table:
+    rows = [
+        [_command_name(output, say), output.folder.resolve().name, count]
+        for output, count in zip(result.outputs, result.counts, strict=True)
+        if count is not None
+    ]
+    return Table([say(f"overview.column.{name}") for name in ("analysis", "folder", "customers")], rows)
