@@ -1,0 +1,1 @@
+"""From the rows of a billing ledger to each account's figures on a given day."""

@@ -1,0 +1,97 @@
+"""Each row's own charge and payment, as they stood on one day."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.analyses.ledger.conventions import Conventions
+from meterlens.analyses.ledger.months import day_number
+from meterlens.analyses.ledger.rows import Ledger
+from meterlens.runtime.kernels import kernel
+
+HALF_A_CENT = 0.005
+
+
+@dataclass(frozen=True)
+class Charges:
+    """Amounts by ledger row. A row that was not yet known, or that is no bill, has NaN for its charge."""
+
+    charged: NDArray[np.float64]
+    for_use: NDArray[np.float64]  # the same, without an opening balance
+    kwh: NDArray[np.float64]
+    paid: NDArray[np.float64]  # 0 where nothing had arrived
+
+
+def charges_on(ledger: Ledger, day: date, conventions: Conventions) -> Charges:
+    charged, kwh, paid = np.empty((3, len(ledger.month)))
+    rows = ledger.known_on(day), ledger.billed, ledger.kwh, ledger.paid, ledger.paid_day
+    _copy_known(*rows, day_number(day), charged, kwh, paid)
+    if conventions.pays_previous:
+        paid[ledger.starts[:-1]] = 0  # it paid a bill from before the ledger
+    if conventions.billed == "balance":
+        for_use = np.full(len(charged), np.nan)
+        _undo_balances(ledger.starts, charged, paid, conventions.pays_previous, for_use)
+        return Charges(charged, for_use, kwh, paid)
+    if (charged < 0).any():
+        _cancel_reversals(ledger.starts, charged, kwh)
+    return Charges(charged, charged, kwh, paid)
+
+
+@kernel
+def _copy_known(
+    known: NDArray,
+    billed: NDArray,
+    kwh: NDArray,
+    paid: NDArray,
+    paid_day: NDArray,
+    day: int,
+    known_billed: NDArray,
+    known_kwh: NDArray,
+    known_paid: NDArray,
+) -> None:
+    for row in range(len(known)):
+        known_billed[row] = billed[row] if known[row] else np.nan
+        known_kwh[row] = kwh[row] if known[row] else np.nan
+        known_paid[row] = paid[row] if known[row] & (paid[row] == paid[row]) & ~(paid_day[row] > day) else 0.0
+
+
+@kernel
+def _undo_balances(starts: NDArray, charged: NDArray, paid: NDArray, pays_previous: bool, for_use: NDArray) -> None:
+    """A month's charge is its statement, less what was left of the one before."""
+    for customer in range(len(starts) - 1):
+        first, later, later_total, owing = -1, 0, 0.0, 0.0
+        for row in range(starts[customer], starts[customer + 1]):
+            if pays_previous:
+                owing -= paid[row]
+            if not np.isnan(charged[row]):
+                charged[row], owing = charged[row] - owing, charged[row]
+                for_use[row] = charged[row]
+                if first < 0:
+                    first = row
+                else:
+                    later, later_total = later + 1, later_total + charged[row]
+            if not pays_previous:
+                owing -= paid[row]
+        # A first statement that dwarfs the later charges is mostly older debt.
+        if later and abs(charged[first]) > 2 * later_total / later:
+            for_use[first] = np.nan
+
+
+@kernel
+def _cancel_reversals(starts: NDArray, charged: NDArray, kwh: NDArray) -> None:
+    """A negative row takes the nearest bill of the same amount out of the books, with its energy."""
+    for customer in range(len(starts) - 1):
+        first, stop = starts[customer], starts[customer + 1]
+        for row in range(first, stop):
+            if not charged[row] < 0:
+                continue
+            bill = -1
+            for other in range(first, stop):
+                same_amount = abs(charged[other] + charged[row]) < HALF_A_CENT
+                if same_amount and (bill < 0 or abs(other - row) < abs(bill - row)):
+                    bill = other
+            if bill >= 0:
+                kwh[bill] = kwh[bill] + kwh[row] if kwh[row] < 0 else 0 * kwh[bill]
+                charged[bill], charged[row], kwh[row] = 0.0, np.nan, np.nan

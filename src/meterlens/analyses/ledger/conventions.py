@@ -1,0 +1,124 @@
+"""What a ledger's `billed` and `paid` mean, judged from how one row follows another."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.analyses.ledger.months import day_number
+from meterlens.analyses.ledger.rows import Ledger
+from meterlens.runtime.kernels import kernel
+
+Billed = Literal["charges", "balance"]
+
+# What is counted once, and what is counted for each of the two bills that a payment may belong to.
+_STATED, _DATED, _FEES, _BLANK = range(4)
+_MATCHES, _FOLLOWS_DEBT, _IGNORES_DEBT, _UNPAID, _UNPAID_FELL, _CLEARED, _CLEARED_FELL = range(7)
+_OWN, _PREVIOUS = range(2)
+
+
+@dataclass(frozen=True)
+class Conventions:
+    billed: Billed
+    pays_previous: bool  # a row's payment is the month's receipts, against earlier bills
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Counts over the rows known on one day. They add up across batches."""
+
+    payments: NDArray[np.int64]
+    sequences: NDArray[np.int64]
+
+    def __add__(self, other: "Evidence") -> "Evidence":
+        return Evidence(self.payments + other.payments, self.sequences + other.sequences)
+
+    @property
+    def states_payments(self) -> bool:
+        return bool(self.payments[_STATED])
+
+    @property
+    def dates_payments(self) -> bool:
+        return bool(self.payments[_DATED])
+
+    @property
+    def charges_late_fees(self) -> bool:
+        return bool(self.payments[_FEES])
+
+    @property
+    def blank_payments(self) -> int:
+        return int(self.payments[_BLANK])
+
+    def conventions(self, billed: Billed | None) -> Conventions:
+        pays_previous = bool(self.sequences[_PREVIOUS, _MATCHES] > self.sequences[_OWN, _MATCHES])
+        carries_debt = self.states_payments and _carries_debt(self.sequences[_PREVIOUS if pays_previous else _OWN])
+        return Conventions(billed or ("balance" if carries_debt else "charges"), pays_previous)
+
+
+def _carries_debt(counts: NDArray[np.int64]) -> bool:
+    # Where charges are steady, a balance rises and falls with what was left unpaid.
+    if counts[_FOLLOWS_DEBT] >= 5 and counts[_FOLLOWS_DEBT] > 2 * counts[_IGNORES_DEBT]:
+        return True
+    # Where they are erratic, a balance still never falls below what was left unpaid, as charges often would.
+    expected_falls = counts[_UNPAID] * counts[_CLEARED_FELL] / max(counts[_CLEARED], 1)
+    return bool(expected_falls >= 20 and counts[_UNPAID_FELL] < 0.1 * expected_falls)
+
+
+def evidence_of(ledger: Ledger, day: date) -> Evidence:
+    payments, sequences = np.zeros(4, np.int64), np.zeros((2, 7), np.int64)
+    amounts = ledger.billed, ledger.paid, ledger.late_fee
+    _count(ledger.starts, ledger.known_on(day), *amounts, ledger.paid_day, day_number(day), payments, sequences)
+    return Evidence(payments, sequences)
+
+
+@kernel
+def _count(
+    starts: NDArray,
+    known: NDArray,
+    billed: NDArray,
+    paid: NDArray,
+    late_fee: NDArray,
+    paid_day: NDArray,
+    day: int,
+    payments: NDArray,
+    sequences: NDArray,
+) -> None:
+    stated = dated = fees = blank = 0
+    for customer in range(len(starts) - 1):
+        last_bill = last_paid = last_debt_own = last_debt_previous = np.nan
+        for row in range(starts[customer], starts[customer + 1]):
+            if not known[row]:
+                continue
+            bill = billed[row]
+            stated += not np.isnan(paid[row])
+            dated += paid_day[row] <= day
+            fees += late_fee[row] > 0
+            blank += bill > 0 and np.isnan(paid[row])
+            if np.isnan(bill):
+                continue
+            payment = 0.0 if np.isnan(paid[row]) or paid_day[row] > day else paid[row]
+            debt_own, debt_previous = last_bill - last_paid, last_bill - payment
+            if last_bill > 0 and bill > 0:
+                sequences[_OWN, _MATCHES] += abs(payment - bill) < 0.005
+                sequences[_PREVIOUS, _MATCHES] += abs(payment - last_bill) < 0.005
+                _count_step(sequences, _OWN, last_bill, bill, last_debt_own, debt_own)
+                _count_step(sequences, _PREVIOUS, last_bill, bill, last_debt_previous, debt_previous)
+            last_bill, last_paid, last_debt_own, last_debt_previous = bill, payment, debt_own, debt_previous
+    payments[_STATED], payments[_DATED], payments[_FEES], payments[_BLANK] = stated, dated, fees, blank
+
+
+@kernel
+def _count_step(counts: NDArray, side: int, last_bill: float, bill: float, last_debt: float, debt: float) -> None:
+    """`debt` is what a balance would carry into this bill, and `last_debt` what it would have into the last."""
+    step, debt_step = bill - last_bill, debt - last_debt
+    if abs(debt_step) > 0.25 * min(bill, last_bill):
+        counts[side, _FOLLOWS_DEBT] += abs(step - debt_step) < 0.5 * abs(step)
+        counts[side, _IGNORES_DEBT] += abs(step) < 0.5 * abs(step - debt_step)
+    if debt > 0.9 * last_bill:
+        counts[side, _UNPAID] += 1
+        counts[side, _UNPAID_FELL] += bill < 0.9 * last_bill
+    elif debt < 0.1 * last_bill:
+        counts[side, _CLEARED] += 1
+        counts[side, _CLEARED_FELL] += bill < 0.9 * last_bill

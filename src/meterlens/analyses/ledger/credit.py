@@ -1,0 +1,146 @@
+"""The credit indicators: arrears, late payment and days to pay."""
+
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.analyses.ledger.charges import HALF_A_CENT, Charges
+from meterlens.analyses.ledger.conventions import Conventions
+from meterlens.analyses.ledger.months import day_number, month_number
+from meterlens.analyses.ledger.rows import Ledger
+from meterlens.runtime.kernels import kernel
+
+CREDIT = ("arrears_rate", "overdue", "late_share", "days_to_pay")
+ARREARS_WINDOW_MONTHS = (3, 6, 12, 2**30)
+ARREARS_WEIGHTS = (0.4, 0.3, 0.2, 0.1)
+USUAL_TERMS_DAYS = 30
+
+
+def credit_figures(ledger: Ledger, charges: Charges, day: date, conventions: Conventions) -> dict[str, NDArray]:
+    owed, settled_day = np.empty(len(ledger.month)), ledger.paid_day.copy()
+    pooled = conventions.pays_previous or conventions.billed == "balance"
+    _settle(ledger.starts, ledger.month, charges.charged, charges.paid, ledger.paid_day, pooled, owed, settled_day)
+    figures = np.full((len(CREDIT), len(ledger.customer_ids)), np.nan)
+    bills = ledger.month, charges.charged, ledger.billed_day, ledger.due_day, ledger.late_fee, ledger.late_fee_paid
+    _judge(ledger.starts, *bills, owed, settled_day, month_number(day), day_number(day), figures)
+    return dict(zip(CREDIT, figures, strict=True))
+
+
+@kernel
+def _settle(
+    starts: NDArray,
+    month: NDArray,
+    charged: NDArray,
+    paid: NDArray,
+    paid_day: NDArray,
+    pooled: bool,
+    owed: NDArray,
+    settled_day: NDArray,
+) -> None:
+    """Money pays its own row's bill, then that month's others, then the oldest. Pooled money starts at the oldest."""
+    spare = np.empty(len(month))
+    for customer in range(len(starts) - 1):
+        first, stop = starts[customer], starts[customer + 1]
+        any_spare = False
+        for row in range(first, stop):
+            charge = 0.0 if np.isnan(charged[row]) else charged[row]
+            balance = charge if pooled else charge - paid[row]
+            owed[row] = max(balance, 0.0)
+            spare[row] = max(-balance, 0.0) + (paid[row] if pooled else 0.0)
+            if spare[row] < 0:  # a refund or a returned payment
+                owed[row], spare[row] = owed[row] - spare[row], 0.0
+            any_spare |= spare[row] > HALF_A_CENT
+            if pooled or paid[row] <= 0:
+                settled_day[row] = np.nan
+        if not any_spare:
+            continue
+        month_first = first
+        for row in range(first + 1, stop + 1):
+            if not pooled and (row == stop or month[row] != month[month_first]):
+                _pay_oldest(month_first, row, spare, paid, paid_day, owed, settled_day)
+                month_first = row
+        _pay_oldest(first, stop, spare, paid, paid_day, owed, settled_day)
+
+
+@kernel
+def _pay_oldest(
+    first: int, stop: int, spare: NDArray, paid: NDArray, paid_day: NDArray, owed: NDArray, settled_day: NDArray
+) -> None:
+    bill = source = first
+    while bill < stop and source < stop:
+        if owed[bill] <= HALF_A_CENT:
+            bill += 1
+        elif spare[source] <= HALF_A_CENT:
+            source += 1
+        else:
+            amount = min(owed[bill], spare[source])
+            owed[bill] -= amount
+            spare[source] -= amount
+            # A credit note is no payment, so it never makes a bill late.
+            if paid[source] > 0 and not paid_day[source] <= settled_day[bill]:
+                settled_day[bill] = paid_day[source]
+
+
+@kernel
+def _judge(
+    starts: NDArray,
+    month: NDArray,
+    charged: NDArray,
+    billed_day: NDArray,
+    due_day: NDArray,
+    late_fee: NDArray,
+    late_fee_paid: NDArray,
+    owed: NDArray,
+    settled_day: NDArray,
+    this_month: int,
+    day: int,
+    figures: NDArray,
+) -> None:
+    due_by_age, owed_by_age = np.empty(4), np.empty(4)
+    for customer in range(len(starts) - 1):
+        for window in range(4):
+            due_by_age[window] = owed_by_age[window] = 0.0
+        judged = late = timed = 0
+        days_to_pay = 0.0
+        for row in range(starts[customer], starts[customer + 1]):
+            charge, settled = 0.0 if np.isnan(charged[row]) else charged[row], owed[row] <= HALF_A_CENT
+            age = this_month - month[row]
+            due_on = billed_day[row] + USUAL_TERMS_DAYS if np.isnan(due_day[row]) else due_day[row]
+            is_due = age > 0 if np.isnan(due_on) else due_on <= day
+            fee = late_fee[row] if is_due and charge > 0 and late_fee[row] > 0 else 0.0
+            if is_due or charge < 0:
+                window = (age >= ARREARS_WINDOW_MONTHS[0]) + (age >= ARREARS_WINDOW_MONTHS[1])
+                window += age >= ARREARS_WINDOW_MONTHS[2]
+                due_by_age[window] += charge + fee
+                owed_by_age[window] += (0.0 if settled else owed[row]) + (
+                    fee - late_fee_paid[row] if fee > late_fee_paid[row] >= 0 else 0.0
+                )
+            if charge <= 0:
+                continue
+            dated = settled and not np.isnan(settled_day[row])
+            if dated and not np.isnan(billed_day[row]):
+                timed += 1
+                days_to_pay += max(settled_day[row] - billed_day[row], 0)
+            if not np.isnan(due_day[row]) and (dated or (is_due and not settled)):
+                judged += 1
+                late += not settled or settled_day[row] > due_day[row]
+            elif is_due and not np.isnan(late_fee[row]):
+                judged += 1
+                late += not settled or fee > 0
+        figures[0, customer] = _arrears_rate(due_by_age, owed_by_age)
+        figures[1, customer] = owed_by_age[0] + owed_by_age[1] + owed_by_age[2] + owed_by_age[3]
+        figures[2, customer] = late / judged if judged else np.nan
+        figures[3, customer] = days_to_pay / timed if timed else np.nan
+
+
+@kernel
+def _arrears_rate(due_by_age: NDArray, owed_by_age: NDArray) -> float:
+    """The weighted mean of owed ÷ due, over the windows in which anything fell due."""
+    due = owed = rate = weight = 0.0
+    for window in range(4):
+        due, owed = due + due_by_age[window], owed + owed_by_age[window]
+        if due > HALF_A_CENT:
+            rate += ARREARS_WEIGHTS[window] * min(owed / due, 1.0)
+            weight += ARREARS_WEIGHTS[window]
+    return rate / weight if weight else np.nan

@@ -1,0 +1,115 @@
+"""One batch of a ledger as arrays, in an order that does not depend on the file's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterlens.analyses.ledger.months import day_number, month_number, month_numbers
+from meterlens.analyses.ledger.repeats import without_repeats
+
+UNDATED = 2**20  # the month of a row that has no date at all: it is never known
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Rows by customer and month. Amounts and days are NaN where the ledger does not give them."""
+
+    customer_ids: pl.Series
+    starts: NDArray[np.int64]  # each customer's first row, then the row count
+    month: NDArray[np.int32]
+    billed: NDArray[np.float64]
+    kwh: NDArray[np.float64]
+    paid: NDArray[np.float64]
+    late_fee: NDArray[np.float64]
+    late_fee_paid: NDArray[np.float64]
+    billed_day: NDArray[np.float32]
+    due_day: NDArray[np.float32]
+    paid_day: NDArray[np.float32]
+    further: dict[str, NDArray[np.float64]]
+    repeated_rows: int
+
+    def known_on(self, day: date) -> NDArray[np.bool_]:
+        return (self.month <= month_number(day)) & ~(self.billed_day > day_number(day))
+
+    def customer_of_rows(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self.customer_ids)), np.diff(self.starts))
+
+
+def ledger_of(batch: pl.DataFrame, further: Sequence[str] = ()) -> Ledger:
+    """`batch` holds whole customers, with columns named by role. `further` names other columns of numbers to keep."""
+    rows = _in_order(batch.with_columns(month=_month(batch.columns)))
+    starts = _starts(rows["customer_id"])
+    months = _fixed(rows["month"].to_numpy())
+    crowded = _shares_its_month(starts, months)
+    if crowded.any():
+        rows = without_repeats(rows, crowded)
+        starts, months = _starts(rows["customer_id"]), _fixed(rows["month"].to_numpy())
+    rows = rows.with_columns(_blanks_settled(rows.columns))
+    no_amounts, no_days = (_fixed(np.full(rows.height, np.nan, kind)) for kind in (np.float64, np.float32))
+
+    def amounts(name: str) -> NDArray[np.float64]:
+        return _fixed(rows[name].to_numpy()) if name in rows else no_amounts
+
+    def days(name: str) -> NDArray[np.float32]:
+        return _fixed(rows[name].cast(pl.Int32).cast(pl.Float32).to_numpy()) if name in rows else no_days
+
+    return Ledger(
+        customer_ids=rows["customer_id"].gather(starts[:-1]),
+        starts=starts,
+        month=months,
+        billed=amounts("billed"),
+        kwh=amounts("kwh"),
+        paid=amounts("paid"),
+        late_fee=amounts("late_fee"),
+        late_fee_paid=amounts("late_fee_paid"),
+        billed_day=days("billed_on"),
+        due_day=days("due_on"),
+        paid_day=days("paid_on"),
+        further={name: amounts(name) for name in further},
+        repeated_rows=batch.height - rows.height,
+    )
+
+
+def _fixed(values: NDArray) -> NDArray:
+    """Read-only, as Polars' own buffers are: Numba would compile anew for each mix of writable arrays."""
+    values.flags.writeable = False
+    return values
+
+
+def _month(columns: Sequence[str]) -> pl.Expr:
+    stated = [pl.col("month")] if "month" in columns else []
+    dated = [pl.col(name).dt.truncate("1mo") for name in ("billed_on", "due_on", "paid_on") if name in columns]
+    return month_numbers(pl.coalesce(*stated, *dated)).fill_null(UNDATED)
+
+
+def _blanks_settled(columns: Sequence[str]) -> list[pl.Expr]:
+    """A payment date with no amount settles the bill, and a blank late fee is none."""
+    settled = [pl.col("late_fee").fill_null(0)] if "late_fee" in columns else []
+    if "paid_on" in columns:
+        in_full = pl.when(pl.col("paid_on").is_not_null()).then("billed")
+        settled.append((pl.col("paid").fill_null(in_full) if "paid" in columns else in_full).alias("paid"))
+    return settled
+
+
+def _starts(ids: pl.Series) -> NDArray[np.int64]:
+    changes = (ids.tail(-1) != ids.head(-1)).arg_true().to_numpy() + 1
+    return np.concatenate([[0], changes, [len(ids)]], dtype=np.int64)
+
+
+def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
+    starts = _starts(rows["customer_id"])
+    steps_back = np.diff(rows["month"].to_numpy()) < 0
+    steps_back[starts[1:-1] - 1] = False
+    if steps_back.any() or not rows["customer_id"].gather(starts[:-1]).is_sorted():
+        return rows.sort("customer_id", "month")
+    return rows
+
+
+def _shares_its_month(starts: NDArray[np.int64], months: NDArray[np.int32]) -> NDArray[np.bool_]:
+    as_previous = np.concatenate([[False], months[1:] == months[:-1], [False]])
+    as_previous[starts] = False
+    return as_previous[:-1] | as_previous[1:]

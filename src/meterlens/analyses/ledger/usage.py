@@ -1,0 +1,131 @@
+"""The indicators of size and growth, from bills spread over the months that they cover."""
+
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.analyses.ledger.charges import Charges
+from meterlens.analyses.ledger.months import month_number
+from meterlens.analyses.ledger.rows import Ledger
+from meterlens.runtime.kernels import kernel
+
+OF_BILLS = ("monthly_bill", "year_bill_mean", "year_bill_variance")
+OF_KWH = ("monthly_kwh", "year_kwh_mean", "year_kwh_variance")
+OF_HISTORY = ("growth", "months_billed", "months_silent", "longest_gap_months", "months_per_bill")
+YEAR = 12
+FEWEST_PAIRED_MONTHS = 3
+
+
+def usage_figures(ledger: Ledger, charges: Charges, day: date) -> dict[str, NDArray]:
+    """`growth` and `last_year` (customers × 12) are of kWh where the customer has any, and else of the bill."""
+    customers, names = len(ledger.customer_ids), (*OF_BILLS, *OF_KWH, *OF_HISTORY)
+    figures, last_year = np.full((len(names), customers), np.nan), np.full((customers, YEAR), np.nan, np.float32)
+    most_rows = int(np.diff(ledger.starts).max())
+    _measure(
+        ledger.starts, ledger.month, charges.for_use, charges.kwh, month_number(day), most_rows, figures, last_year
+    )
+    return dict(zip(names, figures, strict=True)) | {"last_year": last_year}
+
+
+@kernel
+def _measure(
+    starts: NDArray,
+    month: NDArray,
+    charged: NDArray,
+    kwh: NDArray,
+    this_month: int,
+    most_rows: int,
+    figures: NDArray,
+    last_year: NDArray,
+) -> None:
+    ages, covered = np.empty(most_rows, np.int64), np.empty(most_rows, np.int64)
+    totals, by_age, gap_counts = np.empty((2, most_rows)), np.empty((2, 2 * YEAR)), np.empty(YEAR + 1, np.int64)
+    for customer in range(len(starts) - 1):
+        count = 0
+        for row in range(starts[customer], starts[customer + 1]):
+            if np.isnan(charged[row]):
+                continue
+            if count and ages[count - 1] == this_month - month[row]:
+                totals[0, count - 1] += charged[row]
+                so_far = totals[1, count - 1]
+                totals[1, count - 1] = so_far if np.isnan(kwh[row]) else kwh[row] + (0 if np.isnan(so_far) else so_far)
+            else:
+                ages[count], totals[0, count], totals[1, count] = this_month - month[row], charged[row], kwh[row]
+                count += 1
+        if not count:
+            continue
+        usual_gap, longest_gap = _cover(ages, totals, count, gap_counts, covered)
+        for kind in range(2):
+            figures[3 * kind, customer] = _spread(ages, totals, kind, covered, count, by_age)
+            figures[3 * kind + 1, customer], figures[3 * kind + 2, customer] = _mean_and_variance(by_age, kind)
+        kind = 0 if np.isnan(figures[3, customer]) else 1
+        figures[6, customer] = _year_on_year(by_age, kind)
+        figures[7, customer], figures[8, customer] = ages[0] + usual_gap, ages[count - 1]
+        figures[9, customer], figures[10, customer] = longest_gap, usual_gap
+        for age in range(YEAR):
+            last_year[customer, YEAR - 1 - age] = by_age[kind, age]
+
+
+@kernel
+def _cover(ages: NDArray, totals: NDArray, count: int, gap_counts: NDArray, covered: NDArray) -> tuple[int, int]:
+    """How many months each bill is for: the usual gap, or a longer one if the amount shows that it caught up."""
+    for gap in range(YEAR + 1):
+        gap_counts[gap] = 0
+    usual = longest = 1
+    for bill in range(1, count):
+        gap = ages[bill - 1] - ages[bill]
+        if gap <= YEAR:
+            gap_counts[gap] += 1
+            longest = max(longest, gap)
+    for gap in range(2, longest + 1):
+        if gap_counts[gap] > gap_counts[usual]:
+            usual = gap
+    covered[0] = usual
+    for bill in range(1, count):
+        gap = ages[bill - 1] - ages[bill]
+        covered[bill] = gap
+        if gap > usual:
+            last_monthly = totals[0, bill - 1] / covered[bill - 1]
+            if gap > YEAR or not totals[0, bill] > np.sqrt(gap * usual) * last_monthly > 0:
+                covered[bill] = usual
+    return usual, longest
+
+
+@kernel
+def _spread(ages: NDArray, totals: NDArray, kind: int, covered: NDArray, count: int, by_age: NDArray) -> float:
+    """Fill in the last two years month by month, and return the monthly mean of all history."""
+    for age in range(2 * YEAR):
+        by_age[kind, age] = np.nan
+    total, months = 0.0, 0
+    for bill in range(count):
+        if not np.isnan(totals[kind, bill]):
+            total, months = total + totals[kind, bill], months + covered[bill]
+            for age in range(ages[bill], min(ages[bill] + covered[bill], 2 * YEAR)):
+                by_age[kind, age] = totals[kind, bill] / covered[bill]
+    return total / months if months else np.nan
+
+
+@kernel
+def _mean_and_variance(by_age: NDArray, kind: int) -> tuple[float, float]:
+    total = squares = 0.0
+    months = 0
+    for age in range(YEAR):
+        if not np.isnan(by_age[kind, age]):
+            total, months = total + by_age[kind, age], months + 1
+    mean = total / months if months else np.nan
+    for age in range(YEAR):
+        if not np.isnan(by_age[kind, age]):
+            squares += (by_age[kind, age] - mean) ** 2
+    return mean, squares / (months - 1) if months > 1 else np.nan
+
+
+@kernel
+def _year_on_year(by_age: NDArray, kind: int) -> float:
+    """Only months that are known in both years count, so that gaps and seasons do not pass for growth."""
+    now = before = 0.0
+    pairs = 0
+    for age in range(YEAR):
+        if not np.isnan(by_age[kind, age] + by_age[kind, age + YEAR]):
+            now, before, pairs = now + by_age[kind, age], before + by_age[kind, age + YEAR], pairs + 1
+    return now / before - 1 if pairs >= FEWEST_PAIRED_MONTHS and before > 0 else np.nan

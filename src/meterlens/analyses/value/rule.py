@@ -1,0 +1,151 @@
+"""The rule that places customers in tiers. Each tier is a condition, so its name fits every member."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from meterlens.analyses.value.breaks import natural_breaks
+from meterlens.analyses.value.indicators import growth_column
+
+# From the most to the least valuable.
+TIERS = (
+    *("diamond", "premium potential", "gold", "platinum", "young potential", "new"),
+    *("silver", "slow payer", "declining", "in arrears", "small", "minimal"),
+)
+TIER = pl.Enum(TIERS)
+VALUABLE = ("diamond", "premium potential", "gold")
+_BY_SIZE_ALONE = ("diamond", "platinum", "small")
+# Added in this order, if anyone fits them, until there are enough.
+_FURTHER = (
+    *("premium potential", "young potential", "gold", "in arrears", "declining"),
+    *("silver", "minimal", "slow payer", "new"),
+)
+
+YOUNG_MONTHS, NEW_MONTHS = 36, 12
+FAST_GROWTH, GROWTH_LEAD, DECLINE = 0.15, 0.10, -0.15
+SOME_ARREARS, DEEP_ARREARS, BILLS_OVERDUE = 0.05, 1 / 3, 1.5
+MOSTLY_LATE = 0.5
+_SMALLEST_SHARE = 0.005
+_NARROWEST_SPREAD = 1.5  # of the largest bills over the smallest, for sizes to be told apart
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """One class of customer's thresholds. Sizes are mean monthly bills of the last year."""
+
+    group: str | None
+    minimal_below: float
+    small_below: float
+    silver_below: float
+    large_from: float
+    very_large_from: float
+    fast_growth: float
+    young_if_billed_months: float  # without an opening date, a first bill this recent marks a young account
+
+
+@dataclass(frozen=True)
+class TierRule:
+    tiers: tuple[str, ...]
+    within: str | None
+    cuts: tuple[Cuts, ...]
+
+    def traits(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Each row's traits, as flags, and its `tier`. A class that the rule has not seen gets no tier."""
+        flags = _flags(self._with_cuts(table))
+        return flags.with_columns(tier=_tier(self.tiers))
+
+    def _with_cuts(self, table: pl.DataFrame) -> pl.DataFrame:
+        cuts = pl.DataFrame(self.cuts, schema_overrides={"group": pl.String}, infer_schema_length=None)
+        if self.within is None:
+            return table.with_columns(**cuts.drop("group").row(0, named=True))
+        return table.join(cuts, "group", how="left", nulls_equal=True, maintain_order="left")
+
+
+def fit_rule(table: pl.DataFrame, tier_count: int, within: str | None) -> TierRule:
+    """`table` comes from `with_customers`, and has a `group` column if tiers are to be found `within` classes."""
+    placed = table.filter(pl.col("unplaced").is_null())
+    groups = placed.sort("group").partition_by("group") if within else [placed]
+    cuts = tuple(_cuts(rows, rows["group"][0] if within else None) for rows in groups)
+    rule = TierRule(_BY_SIZE_ALONE, within, cuts)
+    # There are only a few dozen mixes of traits, so trying a set of tiers costs nothing.
+    mixes = rule.traits(placed).drop("tier").group_by(pl.all()).len()
+
+    def occupied(tiers: tuple[str, ...]) -> dict[str, int]:
+        return dict(mixes.group_by(tier=_tier(tiers)).agg(pl.col("len").sum()).iter_rows())
+
+    tiers: tuple[str, ...] = _BY_SIZE_ALONE
+    for name in _FURTHER:
+        before, after = occupied(tiers), occupied((*tiers, name))
+        if len(before) < min(tier_count, len(after)) and after[name] >= _SMALLEST_SHARE * placed.height:
+            tiers += (name,)
+    return replace(rule, tiers=tuple(name for name in TIERS if name in tiers))
+
+
+def _cuts(rows: pl.DataFrame, group: str | None) -> Cuts:
+    growth = growth_column(rows)
+    typical_growth = (rows.select(pl.median(growth)).item() if growth else None) or 0.0
+    ledger_months = rows.select(pl.quantile("months_billed", 0.9)).item()
+    return Cuts(
+        group,
+        *(float(f"{size:.3g}") for size in _size_cuts(rows["year_bill_mean"].to_numpy())),
+        fast_growth=round(max(FAST_GROWTH, typical_growth + GROWTH_LEAD), 2),
+        young_if_billed_months=float(min(YOUNG_MONTHS, ledger_months - 6)),
+    )
+
+
+def _size_cuts(sizes: np.ndarray) -> list[float]:
+    logs = np.log(sizes[sizes > 0]) if (sizes > 0).any() else np.zeros(1)
+    low, high = np.quantile(logs, [0.01, 0.99], method="nearest")
+    if high - low < np.log(_NARROWEST_SPREAD):
+        return list(np.exp([low - 2, low - 1, low - 1, high + 1, high + 1]))
+    thirds, very_large = natural_breaks(logs, 3), natural_breaks(logs, 4)[-1]
+    small, large = thirds[0], min((thirds[0] + thirds[-1]) / 2, very_large)
+    return list(np.exp([small - (large - small or 1), small, (small + large) / 2, large, very_large]))
+
+
+def _flags(table: pl.DataFrame) -> pl.DataFrame:
+    def figure(name: str | None) -> pl.Expr:
+        return pl.col(name) if name and name in table else pl.lit(None, pl.Float64)
+
+    size, growth, rate = pl.col("year_bill_mean"), figure(growth_column(table)), figure("arrears_rate")
+    seen_opening = pl.when(pl.col("months_billed") <= pl.col("young_if_billed_months")).then("months_billed")
+    age_months = pl.coalesce(figure("months_open"), seen_opening)
+    # A slow payer always has one bill outstanding; being behind takes more than that.
+    several_bills_overdue = figure("overdue") > BILLS_OVERDUE * size * pl.col("months_per_bill")
+    flags = {
+        "placed": pl.col("unplaced").is_null() & pl.col("small_below").is_not_null(),
+        "minimal": size < pl.col("minimal_below"),
+        "small": size < pl.col("small_below"),
+        "modest": size < pl.col("silver_below"),
+        "large": size >= pl.col("large_from"),
+        "very_large": size >= pl.col("very_large_from"),
+        "behind": (rate > DEEP_ARREARS) | ((rate > SOME_ARREARS) & several_bills_overdue),
+        "deeply_behind": (rate > DEEP_ARREARS) & several_bills_overdue,
+        "slow": figure("late_share") >= MOSTLY_LATE,
+        "growing": growth >= pl.col("fast_growth"),
+        "shrinking": growth <= DECLINE,
+        "young": age_months <= YOUNG_MONTHS,
+        "new": age_months <= NEW_MONTHS,
+    }
+    return table.select(**{name: flag.fill_null(False) for name, flag in flags.items()})
+
+
+def _tier(tiers: tuple[str, ...]) -> pl.Expr:
+    """The first of these conditions that holds, among the tiers in use."""
+    is_, sound = pl.col, ~pl.col("behind")
+    conditions = {
+        "in arrears": is_("deeply_behind"),
+        "young potential": is_("young") & is_("growing") & sound,
+        "premium potential": is_("large") & is_("growing") & sound,
+        "diamond": is_("very_large") & sound,
+        "declining": is_("shrinking"),
+        "gold": is_("large") & sound,
+        "new": is_("new") & sound,
+        "slow payer": is_("slow"),
+        "minimal": is_("minimal"),
+        "small": is_("small"),
+        "silver": is_("modest") & sound,
+    }
+    chosen = (pl.when(holds).then(pl.lit(name, TIER)) for name, holds in conditions.items() if name in tiers)
+    return pl.when("placed").then(pl.coalesce(*chosen, pl.lit("platinum", TIER)))

@@ -1,0 +1,92 @@
+"""`value tier`, `value train` and `value score`."""
+
+import re
+from dataclasses import replace
+from datetime import date
+from typing import Unpack
+
+import polars as pl
+
+from meterlens.analyses.ledger.conventions import Billed
+from meterlens.analyses.ledger.months import month_end, month_number
+from meterlens.analyses.value.book import CUSTOMER_NUMBER, Book
+from meterlens.analyses.value.tiering import Tiering, tier_customers
+from meterlens.api.job import job
+from meterlens.api.ledger import bill_batches
+from meterlens.files.options import ReadOptions, Source
+from meterlens.files.table import Role, Table, read_table
+from meterlens.problems import InputError, OptionError, require_choice
+
+_CUSTOMER_ROLES = (
+    Role("customer_id", "id"),
+    Role("capacity_kva", "number", required=False),
+    Role("opened_on", "date", required=False),
+    Role("closed_on", "date", required=False),
+)
+MOST_CLASSES = 200
+
+
+@job
+def value_tier(
+    bills: Source,
+    *,
+    customers: Source | None = None,
+    tiers: int = 5,
+    as_of: str | date | None = None,
+    within: str | None = None,
+    billed: Billed | None = None,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Tiering:
+    """Place every customer in a value tier, from what the ledger knew at the end of the month `as_of`."""
+    _check(tiers, billed)
+    day = _month_end(as_of)
+    return tier_customers(_book(bills, customers, within, reading), tiers, day, billed, within)
+
+
+def _check(tiers: int, billed: Billed | None) -> None:
+    require_choice("--tiers", tiers, range(3, 10))
+    if billed is not None:
+        require_choice("--billed", billed, ("charges", "balance"))
+
+
+def _month_end(as_of: str | date | None) -> date | None:
+    if as_of is None:
+        return None
+    parts = re.fullmatch(r"([12]\d{3})[-/]?(0?[1-9]|1[0-2])(-\d\d([ T].*)?)?", str(as_of).strip())
+    if not parts:
+        raise OptionError(f"--as-of is {str(as_of)!r}, but must be a month, such as 2025-06.")
+    return month_end(month_number(date(int(parts[1]), int(parts[2]), 1)))
+
+
+def _book(bills: Source, customers: Source | None, within: str | None, reading: ReadOptions) -> Book:
+    if within and customers is None:
+        raise OptionError(f"Tiers within {within!r} need that column of the customer table. Give --customers FILE.")
+    ledger = bill_batches(bills, reading)
+    book = Book(ledger.batches, ledger.schema, ledger.source, None, ledger.findings)
+    if customers is None:
+        return book
+    # The label is read only so that it can never become an input.
+    roles = [*_CUSTOMER_ROLES, Role("label", "text", required=False)]
+    roles += [Role("group", "text", column=within)] if within else []
+    table = read_table(customers, roles, reading, what="customers", others="infer")
+    named = [role.name for role in roles if role.name != "label" and role.name in table.columns]
+    numbers = pl.selectors.numeric() - pl.selectors.by_name(named)
+    frame = _one_row_each(replace(table, frame=table.frame.select(*named, numbers.name.prefix(CUSTOMER_NUMBER))))
+    if within and frame["group"].n_unique() > MOST_CLASSES:
+        raise OptionError(
+            f"--within {within}: the column has {frame['group'].n_unique():,} different values, and at most "
+            f"{MOST_CLASSES} classes can be tiered apart. Name a column such as the tariff or customer class."
+        )
+    return replace(book, customers=frame, findings=(*book.findings, *table.findings))
+
+
+def _one_row_each(table: Table) -> pl.DataFrame:
+    if table.frame["customer_id"].n_unique() == table.frame.height:
+        return table.frame
+    frame = table.frame.unique()
+    if clashing := frame.filter(pl.col("customer_id").is_duplicated())["customer_id"].min():
+        raise InputError(
+            f"{table.source}: customer {clashing!s} is on several rows with different values. Keep one row a customer."
+        )
+    return frame
