@@ -111,5 +111,5 @@ def test_bad_options_are_named(option):
 
 
 def test_too_few_days():
-    with pytest.raises(InputError, match="on 3 days"):
+    with pytest.raises(InputError, match="the readings have 3"):
         ml.target(readings(shaped(1, (17, 20, 5)), days=3), window=WINDOW)

@@ -70,7 +70,7 @@ def _demand_by_day(loads: pl.DataFrame, window: Hours) -> pl.DataFrame:
     days = loads.group_by("day").sum().filter((usual > 0) & (2 * usual >= usual.max()))
     if days.height < FEWEST_DAYS:
         raise InputError(
-            f"The readings have load in {window} on {days.height} days, but a promise needs at least {FEWEST_DAYS}. "
+            f"A promise needs at least {FEWEST_DAYS} days with load in {window}, and the readings have {days.height}. "
             "Give some weeks of the season in which you will call on customers."
         )
     return days.select("day", demand_kw=pl.col("load") / usual * usual.max() / MILLIWATTS_PER_KW)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from meterlens.analyses.hours import DAY_MINUTES
 from meterlens.analyses.tariffs import kernels
 from meterlens.analyses.tariffs.gaps import FullDays
-from meterlens.analyses.tariffs.kernels import Floats, Ints
+from meterlens.analyses.tariffs.kernels import Floats, Ints, sum_by
 from meterlens.analyses.tariffs.rates import Rates, Spans, month_of
 from meterlens.analyses.tariffs.tariff import Block, Tariff
 
@@ -54,7 +55,7 @@ def usage_of(days: FullDays, rates: Rates) -> Usage:
     pattern = rates.pattern_of(days.day)
 
     def by_charge(kernel: Callable[..., None], kwh: Floats, spans: Spans) -> Floats:
-        slot_minutes = 1440 // kwh.shape[1]
+        slot_minutes = DAY_MINUTES // kwh.shape[1]
         start_slot, stop_slot = spans.start_minute / slot_minutes, spans.stop_minute / slot_minutes
         table = np.zeros((len(months.month), spans.charge_count))
         if spans.charge_count:
@@ -93,7 +94,7 @@ def charges_of(usage: Usage, tariff: Tariff) -> Charges:
         demand += _stepped(peak_kw, charge.steps, 1.0) * months.share
     minimum = _top_ups(months, tariff, fixed + energy + demand - usage.credit)
     parts = (fixed, energy, demand, -usage.credit, minimum)
-    return Charges(*(np.bincount(months.meter, part, months.meter_count).astype(float) for part in parts))
+    return Charges(*(sum_by(months.meter, part, months.meter_count) for part in parts))
 
 
 def _months(days: FullDays) -> tuple[Months, Ints]:
@@ -105,7 +106,7 @@ def _months(days: FullDays) -> tuple[Months, Ints]:
     position = np.arange(len(meter)) - first_bill[meter]
     month = first_month[meter] + position
     bill = month_of(days.day) + (first_bill - first_month)[days.meter]
-    days_read = np.bincount(bill, days.day_share, len(meter))
+    days_read = sum_by(bill, days.day_share, len(meter))
     starts = np.stack([month, month + 1]).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
     year = (position % 12 == 0).cumsum() - 1
     return Months(len(month_count), meter, month, year, days_read, days_read / (starts[1] - starts[0])), bill
@@ -113,7 +114,7 @@ def _months(days: FullDays) -> tuple[Months, Ints]:
 
 def _summed_over(kwh: Floats, window_minutes: int) -> Floats:
     """Energy in fixed windows of the clock, or as it is when the readings do not add up to such windows."""
-    slots, uneven = divmod(window_minutes, 1440 // kwh.shape[1])
+    slots, uneven = divmod(window_minutes, DAY_MINUTES // kwh.shape[1])
     return kwh if uneven or slots == 1 else kwh.reshape(len(kwh), kwh.shape[1] // slots, slots).sum(axis=2)
 
 
@@ -127,11 +128,11 @@ def _netted_monthly(
 ) -> tuple[Floats, Floats]:
     """Exports cancel imports of their period. A year's last bill pays what is left at its mean export price."""
     net_kwh = imported - exported
-    year_kwh = np.bincount(months.year, exported.sum(axis=1))
+    year_kwh = sum_by(months.year, exported.sum(axis=1))
     surplus_kwh = np.zeros(len(year_kwh))
     kernels.carry_surplus(net_kwh, months.month, months.year, rates.heir, surplus_kwh)
     share_left = np.divide(surplus_kwh, year_kwh, out=np.zeros(len(year_kwh)), where=year_kwh > 0)
-    return net_kwh, _on_last_bill(months, np.bincount(months.year, credit) * share_left)
+    return net_kwh, _on_last_bill(months, sum_by(months.year, credit) * share_left)
 
 
 def _on_last_bill(months: Months, per_year: Floats) -> Floats:
@@ -154,6 +155,6 @@ def _top_ups(months: Months, tariff: Tariff, amount: Floats) -> Floats:
         least = np.maximum(tariff.minimum_per_month * months.share, tariff.minimum_per_day * months.days)
         top_up = np.maximum(least - amount, 0)
     if tariff.minimum_per_year:
-        shortfall = np.bincount(months.year, tariff.minimum_per_year * months.share / 12 - amount - top_up)
+        shortfall = sum_by(months.year, tariff.minimum_per_year * months.share / 12 - amount - top_up)
         top_up += _on_last_bill(months, np.maximum(shortfall, 0))
     return top_up

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from meterlens.analyses.tariffs.kernels import Floats, Ints, estimate_gaps
+from meterlens.analyses.hours import DAY_MINUTES
+from meterlens.analyses.tariffs.kernels import Floats, Ints, estimate_gaps, sum_by
+from meterlens.meters.coverage import known_minutes
 from meterlens.meters.curves import DayCurves, Quality
 
 LEAST_SHARE_READ = 0.25
@@ -54,18 +56,19 @@ def full_days(curves: DayCurves, left_out: Collection[str] = ()) -> FullDays:
     meter = np.repeat(np.arange(len(day_count)), day_count)
     day = np.arange(len(meter)) + (layout.first_day - layout.first_row[:-1])[meter]
     quality = layout.spread(curves.quality, Quality.MISSING)
+    slots = curves.slots_per_day
     outside = _outside_period(quality, layout.first_row)
-    unused = outside | (quality == Quality.NO_SUCH_TIME.value)
+    unread = np.flatnonzero(quality >= Quality.FILLED.value)
+    unused = np.concatenate([outside, unread[quality.take(unread) == Quality.NO_SUCH_TIME.value]])
     kwh, demand_kwh = _estimated(layout.spread(curves.kwh, np.nan), layout.first_row, unused)
-    rows, slots = np.nonzero(quality >= Quality.FILLED.value)
-    estimated_kwh = np.bincount(meter[rows], kwh[rows, slots], len(day_count))
+    estimated_kwh = sum_by(meter[unread // slots], kwh.take(unread), len(day_count))
     exported_kwh = None
     if curves.kwh_exported is not None:
         # Where imports were read and exports were not, there may have been no panels yet: no credit is made up.
         exported = layout.spread(curves.kwh_exported, np.nan)
         exported = np.where(np.isnan(exported) & (quality < Quality.MISSING.value), 0.0, exported)
         exported_kwh, _ = _estimated(exported, layout.first_row, unused)
-    day_share = 1 - np.count_nonzero(outside, axis=1) / quality.shape[1]
+    day_share = 1 - np.bincount(outside // slots, minlength=len(day)) / slots
     days = FullDays(
         curves.interval_minutes,
         layout.first_day,
@@ -88,31 +91,30 @@ def _layout(curves: DayCurves, left_out: Collection[str]) -> _Layout:
     first_day, day_count = np.zeros((2, len(row_count)), np.int64)
     first_day[has_rows] = curves.day[curves.first_row[:-1][has_rows]]
     day_count[has_rows] = curves.day[curves.first_row[1:][has_rows] - 1] - first_day[has_rows] + 1
-    share_read = np.count_nonzero(curves.quality < Quality.MISSING.value, axis=1) / curves.kwh.shape[1]
-    day_count[np.bincount(meter, share_read, len(row_count)) < LEAST_SHARE_READ * day_count] = 0
+    day_count[sum_by(meter, known_minutes(curves), len(row_count)) < LEAST_SHARE_READ * DAY_MINUTES * day_count] = 0
     day_count[[meter_id in left_out for meter_id in curves.meter_ids]] = 0
     first_row = np.concatenate([[0], day_count.cumsum()])
     place = np.where(day_count[meter] > 0, first_row[meter] + curves.day - first_day[meter], -1)
     return _Layout(first_day, first_row, place)
 
 
-def _outside_period(quality: NDArray[np.uint8], first_row: Ints) -> NDArray[np.bool_]:
-    """The intervals of a first day before its first reading, and of a last day after its last."""
+def _outside_period(quality: NDArray[np.uint8], first_row: Ints) -> Ints:
+    """The flat positions of the intervals of a first day before its first reading, and of a last day after its last."""
     outside = np.zeros(quality.shape, bool)
     has_rows = np.diff(first_row) > 0
     for rows, order in ((first_row[:-1][has_rows], 1), (first_row[1:][has_rows] - 1, -1)):
         unread = np.logical_and.accumulate(quality[rows, ::order] == Quality.MISSING.value, axis=1)
         outside[rows, ::order] |= unread & ~unread[:, -1:]
-    return outside
+    return np.flatnonzero(outside)
 
 
-def _estimated(kwh: Floats, first_row: Ints, unused: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+def _estimated(kwh: Floats, first_row: Ints, unused: Ints) -> tuple[Floats, Floats]:
     """The readings with gaps filled by means of like days, and by copies of them."""
     if not np.isnan(kwh).any():
         return kwh, kwh
     mean_kwh, copied_kwh = kwh.copy(), kwh.copy()
     estimate_gaps(np.ascontiguousarray(kwh), first_row, mean_kwh, copied_kwh)
-    mean_kwh[unused] = copied_kwh[unused] = 0.0
+    mean_kwh.flat[unused] = copied_kwh.flat[unused] = 0.0
     # What is left is a time of day that the meter never recorded.
     for meter in np.unique(np.searchsorted(first_row, np.flatnonzero(np.isnan(mean_kwh).any(axis=1)), "right") - 1):
         rows = slice(first_row[meter], first_row[meter + 1])
@@ -138,7 +140,7 @@ def _with_repeated_hours(days: FullDays, curves: DayCurves, layout: _Layout) -> 
     estimated = kwh[len(days.kwh) + further_row, slot] * (repeated.quality[kept] >= Quality.FILLED.value)
     return replace(
         days,
-        estimated_kwh=days.estimated_kwh + np.bincount(days.meter[row], estimated, len(days.day_count)),
+        estimated_kwh=days.estimated_kwh + sum_by(days.meter[row], estimated, len(days.day_count)),
         meter=np.concatenate([days.meter, days.meter[rows]]),
         day=np.concatenate([days.day, days.day[rows]]),
         day_share=np.concatenate([days.day_share, np.zeros(len(rows))]),

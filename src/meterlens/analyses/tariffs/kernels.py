@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from meterlens.runtime.kernels import kernel
+from meterlens.runtime.kernels import kernel, vector_kernel
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -12,7 +12,11 @@ LIKE_DAYS_EACH_SIDE = 2
 MILLIWATTS_PER_KW = 10**6
 
 
-@kernel
+def sum_by(group: Ints, values: Floats | Ints, group_count: int = 0) -> Floats:
+    return np.bincount(group, values, group_count).astype(np.float64, copy=False)
+
+
+@vector_kernel
 def add_up_spans(
     kwh: Floats,
     pattern: Ints,
@@ -28,7 +32,7 @@ def add_up_spans(
         for span in range(first_span[pattern[row]], first_span[pattern[row] + 1]):
             first, last = int(start_slot[span]), int(np.ceil(stop_slot[span])) - 1
             total = 0.0
-            for slot in range(first, last + 1):
+            for slot in range(np.uint64(first), np.uint64(last + 1)):  # unsigned, so that the loop vectorises
                 total += kwh[row, slot]
             total -= kwh[row, first] * (start_slot[span] - first) + kwh[row, last] * (last + 1 - stop_slot[span])
             totals[bill[row], charge[span]] += total
@@ -49,7 +53,7 @@ def raise_to_highest(
     for row in range(len(kwh)):
         for span in range(first_span[pattern[row]], first_span[pattern[row] + 1]):
             top = highest[bill[row], charge[span]]
-            for slot in range(int(start_slot[span]), int(np.ceil(stop_slot[span]))):
+            for slot in range(np.uint64(start_slot[span]), np.uint64(np.ceil(stop_slot[span]))):
                 top = max(top, kwh[row, slot])
             highest[bill[row], charge[span]] = top
 

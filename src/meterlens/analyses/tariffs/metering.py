@@ -1,6 +1,7 @@
 """The work on one batch of meters: measure what two tariffs price, then bill it."""
 
 from dataclasses import dataclass, fields, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from meterlens.analyses.segments.model import SegmentModel
 from meterlens.analyses.tariffs.billing import Charges, Usage, charges_of, usage_of
 from meterlens.analyses.tariffs.gaps import FullDays, full_days
+from meterlens.analyses.tariffs.kernels import Floats, sum_by
 from meterlens.analyses.tariffs.rates import Rates
 from meterlens.analyses.tariffs.shifting import shifted
 from meterlens.analyses.tariffs.system_load import Peak, SystemLoad, large_shares
@@ -55,10 +57,10 @@ class Metering:
             CleaningSummary.of(curves),
             tuple(self._findings(curves, days, reasons)),
             SystemLoad.of(days),
-            moved and SystemLoad.of(moved),
+            SystemLoad.of(moved) if moved else None,
         )
         return Metered(
-            tally, usage_of(days, self.current), usage_of(days, self.new), moved and usage_of(moved, self.new)
+            tally, usage_of(days, self.current), usage_of(days, self.new), usage_of(moved, self.new) if moved else None
         )
 
     def large_in_peaks(self, before: Peak, after: Peak, curves: DayCurves) -> list[tuple[str, float]]:
@@ -83,9 +85,7 @@ class Metering:
         return days, dict.fromkeys(sparse, "tariffs.too_few_readings") | reasons
 
     def _described(self, curves: DayCurves, days: FullDays, reasons: dict[str, str]) -> pl.DataFrame:
-        def by_meter(per_row: np.ndarray) -> np.ndarray:
-            return np.bincount(days.meter, per_row, len(curves.meter_ids)).astype(np.float64)
-
+        by_meter = partial(sum_by, days.meter, group_count=len(curves.meter_ids))
         segments = self.model.segments_of(curves) if self.model else np.zeros(len(curves.meter_ids), np.int64)
         wording = {meter_id: english.finding(code) for meter_id, code in reasons.items()}
         exported = np.zeros(len(days.day)) if days.exported_kwh is None else days.exported_kwh.sum(axis=1)
@@ -95,7 +95,7 @@ class Metering:
                 "segment": pl.Series(segments).replace(0, None),
                 "kwh": by_meter(days.kwh.sum(axis=1)),
                 "kwh_exported": by_meter(exported),
-                "estimated_kwh": days.estimated_kwh.astype(np.float64),
+                "estimated_kwh": days.estimated_kwh,
                 "first_day": pl.Series(days.first_day).cast(pl.Date),
                 "last_day": pl.Series(days.first_day + days.day_count - 1).cast(pl.Date),
                 "days": by_meter(days.day_share),
@@ -114,7 +114,7 @@ class Metering:
 
 def billed(current: Tariff, new: Tariff, metered: Metered) -> Tally:
     """Add each meter's charges. `new` may differ in its prices from the tariff that was metered."""
-    columns = {}
+    columns: dict[str, Floats] = {}
     for name, charges in (("current", charges_of(metered.current, current)), ("new", charges_of(metered.new, new))):
         columns |= {name: charges.total} | {f"{name}_{part}": getattr(charges, part) for part in PARTS}
     if metered.shifted:

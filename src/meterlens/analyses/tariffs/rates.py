@@ -79,7 +79,10 @@ class Rates:
 
 def month_of(days: NDArray[np.integer]) -> NDArray[np.int64]:
     """Months since January 1970."""
-    return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    first_day, last_day = (days.min(), days.max()) if len(days) else (0, 0)
+    # Each date is converted once: there are far fewer dates than rows.
+    dates = np.arange(first_day, last_day + 1).astype("datetime64[D]")
+    return dates.astype("datetime64[M]").astype(np.int64)[days - first_day]
 
 
 def _heirs(period_at: NDArray[np.int16], period_count: int) -> NDArray[np.int64]:

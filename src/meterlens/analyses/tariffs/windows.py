@@ -40,6 +40,7 @@ class Season:
     curve: Floats  # the mean working day that was cut
     cut: Cut
     has_peak: NDArray[np.bool_]  # per kind of day; on the others the peak hours are flat
+    held_back: bool = False  # the highest hour was not allowed to be a peak
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def plan_from_readings(load: DailyCurves, current: Rates, min_hours: int) -> Pla
                 "the current tariff's cheap hours. Give grid load or prices as --signal, or lower --min-hours."
             )
         has_peak = (_WORKING | _peaks_on_days_off(load, months, cut)) & ~(cheap_now & cut.peak).any(axis=1)
-        seasons.append(Season(months, curve, cut, has_peak))
+        seasons.append(Season(months, curve, cut, has_peak, bool(never_peak[curve.argmax()])))
         night_storage |= stores
     return Plan("readings", tuple(seasons), night_storage)
 

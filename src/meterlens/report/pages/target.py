@@ -1,5 +1,7 @@
 """The report of `target`: whom to recruit, and what they can promise."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from meterlens.analyses.targets.result import Targeting
@@ -36,7 +38,8 @@ def build(result: Targeting, say: Say) -> Page:
         ],
         cautions=[
             say("targets.caution.season", first=dates[0], last=dates[-1]),
-            *cleaning_cautions(result.cleaning, say),
+            # Runaway meters are left out here, which the caution about keeping their energy would contradict.
+            *cleaning_cautions(replace(result.cleaning, findings=()), say),
         ],
     )
 

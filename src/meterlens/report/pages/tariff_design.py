@@ -25,6 +25,7 @@ def build(result: Design, say: Say) -> Page:
     points = [say(f"tariffs.design.from_{plan.basis}"), say("tariffs.design.prices", ratio=f"{result.ratio:g}")]
     points += [say("tariffs.design.days_off")] * any(not season.has_peak.all() for season in plan.seasons)
     cautions = [say("tariffs.design.night_storage")] * plan.night_storage
+    cautions = cautions or [say("tariffs.design.held_back")] * any(season.held_back for season in plan.seasons)
     cautions += [say("tariffs.design.blocks")] * any(period.blocks for period in result.current.tariff.period)
     charts = [_windows_chart(season, plan.basis, say) for season in plan.seasons]
     return Page(

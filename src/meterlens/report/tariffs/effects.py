@@ -75,7 +75,7 @@ def _spread_of_changes(result: Comparison, say: Say) -> list[Chart]:
     shares = result.billed.filter(pl.col("change") != 0)["change_share"].drop_nulls().to_numpy()
     if not len(shares):
         return []
-    low, high = np.quantile(shares, [0.01, 0.99], method="nearest")
+    low, high = np.quantile(shares, 0.01, method="lower"), np.quantile(shares, 0.99, method="higher")
     width = next((width for width in _BAR_WIDTHS if high - low <= _MOST_BARS * width), (high - low) / _MOST_BARS)
     bars, counts = np.unique(np.floor(shares.clip(low, high) / width), return_counts=True)
     middles = (bars + 0.5) * width
@@ -88,7 +88,7 @@ def _spread_of_changes(result: Comparison, say: Say) -> list[Chart]:
 
 
 def _segment_cell(result: Comparison, segment: int | None, say: Say) -> Cell | None:
-    return result.model and Cell(result.model.label(segment, say), segment_colour(segment))
+    return Cell(result.model.label(segment, say), segment_colour(segment)) if result.model else None
 
 
 def _by_segment(result: Comparison, say: Say) -> Table:

@@ -47,16 +47,14 @@ def _prices(result: Comparison, say: Say) -> list[Chart]:
 
 
 def _revenue(result: Comparison, say: Say) -> Table:
-    parts = [
-        (say(f"tariffs.part.{part}"), *amounts) for part, *amounts in result.revenue_parts.iter_rows() if any(amounts)
-    ]
-    effect = result.effect
+    total = ("total", result.effect.revenue_current, result.effect.revenue_new)
     rows = [
-        [name, fixed(current, 0), fixed(new, 0), fixed(new - current, 0, signed=True)]
-        for name, current, new in (*parts, (say("tariffs.part.total"), effect.revenue_current, effect.revenue_new))
+        [say(f"tariffs.part.{part}"), fixed(current, 0), fixed(new, 0), fixed(new - current, 0, signed=True)]
+        for part, current, new in (*result.revenue_parts.iter_rows(), total)
+        if current or new
     ]
     headers = [say("tariffs.terms.charge"), *(say(f"tariffs.effects.{name}") for name in ("current", "new", "change"))]
-    return Table(headers, rows, say("tariffs.terms.revenue"))
+    return Table(headers, rows, say("tariffs.terms.revenue"), say("tariffs.terms.rounded"))
 
 
 def _charges(tariff: Tariff, say: Say) -> Iterator[list[str]]:
