@@ -69,8 +69,8 @@ def rare_classes(scale):
 
     None has an outage label: they stand in for one. Every third row is held out, and figures are means over three
     seeds. The peers are imbalanced-learn's SMOTE to 1:5 with scikit-learn's forest (300 trees of depth 20), and
-    LightGBM's defaults. They flag from 0.5, as they come; meterlens picks its threshold from the training rows, which
-    accounts for most of its lead in F1. Two sets have under 100 held-out positives, so small differences are noise.
+    LightGBM's defaults. They flag from 0.5, as they come; meterlens picks its threshold from the training rows, so F1
+    compares thresholds as well as models. Two sets have under 100 held-out positives, so small differences are noise.
     """
     names, seeds = (RARE_SETS, range(SEEDS)) if scale >= 1 else (RARE_SETS[-1:], [0])
     runs = pl.DataFrame([row for name in names for seed in seeds for row in quality_on(name, seed)])

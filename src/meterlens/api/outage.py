@@ -7,7 +7,7 @@ from typing import TypeAlias, Unpack
 
 from meterlens.analyses.outage.affected import Affected
 from meterlens.analyses.outage.features import OutageFeatures, Sources, build_features
-from meterlens.analyses.outage.labelled import labelled
+from meterlens.analyses.outage.labelled import label_role, labelled
 from meterlens.analyses.outage.life_support import marked_batches, marked_table
 from meterlens.analyses.outage.model import KIND, OutageModel
 from meterlens.analyses.outage.scoring import OutageScores, require_columns, score
@@ -35,6 +35,7 @@ _CUSTOMER_FILE = (
     _LIFE_SUPPORT,
     Role("capacity_kva", "number", required=False),
     Role("opened_on", "date", required=False),
+    Role("closed_on", "date", required=False),
 )
 _OUTAGES = (
     _ANY_CUSTOMER,
@@ -69,6 +70,8 @@ def outage_features(
     require_range("--days", days, 1, 3660)
     require_range("--after-hours", after_hours, 0, 720)
     day = day_option("--as-of", as_of)
+    if day and not 1900 <= day.year < 2200:
+        raise OptionError(f"--as-of is {day}, but must lie between 1900 and 2200.")
     sources = Sources(
         marked_table(read_table(customers, _CUSTOMER_FILE, reading, what="customers", others="infer")),
         None if outages is None else read_table(outages, _OUTAGES, reading, what="outages"),
@@ -103,7 +106,7 @@ def outage_train(
     """
     settings = Settings(method, trees, depth, smote_ratio, draw, outliers, seed)
     require_range("--folds", folds, 2, _MOST_FOLDS)
-    rows = _customer_rows(table, [Role("label", "text", column=label)], "infer", reading)
+    rows = _customer_rows(table, [label_role(label)], "infer", reading)
     wanted = None if positive is None else str(positive)
     return train(labelled(rows, _ignored(rows, _listed(ignore)), wanted, seed, folds), settings, folds, compare)
 
@@ -122,7 +125,7 @@ def outage_update(
     """Learn from a new period's labelled rows, without the old ones. `label` defaults to the model's."""
     require_range("--folds", folds, 2, _MOST_FOLDS)
     old = _opened(model)
-    rows = _customer_rows(table, [Role("label", "text", column=label or old.classes.column)], old.kinds, reading)
+    rows = _customer_rows(table, [label_role(label or old.classes.column)], old.kinds, reading)
     require_columns(old, rows)
     ignored = rows.schema.keys() - old.kinds.keys()
     return update(old, labelled(rows, ignored, old.classes.positive_values[0], seed, folds), folds, seed)

@@ -124,9 +124,10 @@ def _shortened(label: str) -> str:
 
 
 def closing_sections(result: OutageTraining, say: Say) -> list[Section]:
-    settings = result.model.settings
+    settings, classes = result.model.settings, result.model.classes
     smote = say("outage.method.smote", ratio=number(1 / settings.smote_ratio, 1)) if settings.smote_ratio else ""
     sentences = [
+        say("outage.method.label", column=classes.column, value=classes.positive_values[0]),
         say("outage.method.prepared"),
         smote,
         say(f"outage.method.{settings.method}", trees=settings.trees, depth=settings.depth),

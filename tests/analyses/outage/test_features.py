@@ -83,6 +83,11 @@ def test_what_the_customer_file_says_of_later_days_is_withheld():
     assert table["label"].to_list() == [1, 1, 0, 0, 0, None, None]
 
 
+def test_an_account_that_had_closed_has_no_label():
+    closed = pl.Series("closed_on", [date(2025, 9, 9), None, date(2025, 5, 31), None, None, None, None])
+    assert features(CUSTOMERS.with_columns(closed))["label"].to_list() == [1, 1, None, 0, 0, None, 0]
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -121,6 +126,14 @@ def test_the_future_changes_no_feature(utility):
     assert_frame_equal(full.drop("label", "reason"), cut.drop("label", "reason"))
 
 
+def test_outages_after_the_contact_log_ends_give_no_label(utility):
+    customers, tables, _ = utility
+    stray = tables["contacts"].head(1).with_columns(timestamp=datetime(2099, 1, 1))
+    ended = pl.concat([tables["contacts"].filter(pl.col("timestamp") < datetime(2025, 6, 21)), stray])
+    long, short = (features(customers, tables["outages"], ended, days=days)["label"] for days in (90, 20))
+    assert long.equals(short) and 0 < short.count() < 1000
+
+
 def test_the_whole_chain_finds_the_planted_sensitivity(utility, tmp_path):
     customers, tables, truth = utility
     built = ml.outage_features(customers, **tables)
@@ -129,5 +142,5 @@ def test_the_whole_chain_finds_the_planted_sensitivity(utility, tmp_path):
     ranked = calls.scores.join(truth, on="customer_id", maintain_order="left")
     assert ranked["outage_sensitivity"][:100].mean() > 4 * ranked["outage_sensitivity"].mean()
     assert not trained.model.record.giveaways
-    for result, words in ((built, "用户停电特征表"), (trained, "联系排名前"), (calls, "偏高")):
+    for result, words in ((built, "用户停电特征表"), (trained, "联系排名前"), (calls, "一般为")):
         assert words in ml.write(result, tmp_path, lang="zh").read_text(encoding="utf-8")

@@ -90,6 +90,12 @@ def test_unseen_categories_and_empty_columns_are_scored(trained):
     ]
 
 
+def test_a_feature_may_be_headed_label():
+    table = customers(400).with_columns(complained="label", label="calls").drop("calls")
+    trained = ml.outage_train(table, label="complained", trees=10, folds=2)
+    assert ml.outage_score(trained, table).scores["reasons"][0].startswith("label is high")
+
+
 def test_a_missing_column_is_named_but_an_unused_one_is_not_needed(trained):
     with pytest.raises(InputError, match=r"missing here: calls, kwh\."):
         ml.outage_score(trained, NEW.drop("calls", "kwh", "country", "notes"))

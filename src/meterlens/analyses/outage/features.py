@@ -9,7 +9,7 @@ import polars as pl
 import polars.selectors as cs
 
 from meterlens.analyses.ledger.accounts import accounts
-from meterlens.analyses.outage.history import BILL_COLUMNS, History
+from meterlens.analyses.outage.history import BILL_COLUMNS, YEAR, History
 from meterlens.analyses.outage.records import Contacts, OutageLog
 from meterlens.analyses.result import Result, findings_table
 from meterlens.analyses.result import Table as OutputTable
@@ -20,6 +20,7 @@ from meterlens.runtime import progress
 
 DAYS_A_MONTH = 365.25 / 12
 _DAY = timedelta(days=1)
+_BUSY_LOG_CONTACTS = 100
 
 
 @dataclass(frozen=True)
@@ -76,14 +77,17 @@ def build_features(
         raise OptionError("Without --outages or --contacts the date cannot be inferred. Give it with --as-of.")
 
     features, findings = _known_on(day, customers, history, sources.bills)
-    start = datetime.combine(day, time())
-    features = _with_labels(features, history.labels(start, start + days * _DAY))
+    period_end = day + days * _DAY
+    if contacts and records_end and contacts.frame.height >= _BUSY_LOG_CONTACTS:
+        # A busy log that falls silent has ended: silence after a later outage says nothing about a customer.
+        period_end = min(period_end, records_end)
+    features = _with_labels(features, history.labels(*(datetime.combine(each, time()) for each in (day, period_end))))
     current = None
     if as_of is None:
         progress.note(f"No --as-of: `features` is as of {day}, to train on; `current` as of {records_end}, to score.")
         current = _known_on(day + days * _DAY, customers, history, sources.bills)[0]
-    elif records_end and features["label"].count() and records_end < day + days * _DAY:
-        findings.append(Finding(None, "outage.short_period", detail=str(records_end - _DAY)))
+    elif features["label"].count() and period_end < day + days * _DAY:
+        findings.append(Finding(None, "outage.short_period", detail=str(period_end - _DAY)))
     if repeated := sources.customers.frame.height - customers.height:
         findings.append(Finding(None, "outage.repeated_customers", repeated, detail=sources.customers.source))
     for source in (sources.customers, log, contacts, sources.bills):
@@ -114,7 +118,9 @@ def _records_end(history: History) -> date | None:
         stamps = pl.concat(outages["start"] for outages in history.log.by_key.values())
     else:
         return None
-    return stamps.dt.date().top_k(1).item() + _DAY
+    days = stamps.dt.date().sort()
+    usual_end = days[int(0.95 * (len(days) - 1))]
+    return days.filter(days <= usual_end + YEAR)[-1] + _DAY  # a stray stamp in 2099 does not count
 
 
 def _known_on(
@@ -142,6 +148,8 @@ def _known_on(
 
 def _with_labels(features: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
     not_open = (pl.col("months_open") < 0).fill_null(False) if "months_open" in features else pl.lit(False)
+    if "closed_on" in features:  # only days before the as-of date are left in it
+        not_open |= pl.col("closed_on").is_not_null()
     reason = pl.when(not_open).then(pl.lit(english("outage.no_label.not_open"))).when(labels.is_null())
     return features.with_columns(
         label=pl.when(~not_open).then(labels), reason=reason.then(pl.lit(english("outage.no_label.no_outage")))

@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 from meterlens.analyses.outage.classes import Classes, classes_of, label_text
 from meterlens.analyses.outage.encoding import compact, kinds_of
 from meterlens.files.batches import Batches
-from meterlens.files.table import Kind, TableBatches
+from meterlens.files.table import Kind, Role, TableBatches
+from meterlens.messages import english
 from meterlens.problems import Finding, InputError
+from meterlens.runtime import progress
 from meterlens.runtime.draws import id_draws
 
 LEAST_PER_CLASS = 10
 SAMPLED_NEGATIVES = 100_000
+_CHOSEN_LABEL = "chosen label"
 
 
 @dataclass(frozen=True)
@@ -80,13 +83,19 @@ class _Prepared:
     findings: Counter[str]
 
 
+def label_role(column: str | None) -> Role:
+    """A column that the user chose gets a role of its own, so that one headed "label" can still be a feature."""
+    return Role("label" if column is None else _CHOSEN_LABEL, "text", column=column)
+
+
 def labelled(table: TableBatches, ignored: Collection[str], positive: str | None, seed: int, folds: int) -> Labelled:
-    left_out = {"customer_id", "label", *ignored}
+    label = _CHOSEN_LABEL if _CHOSEN_LABEL in table.columns else "label"
+    left_out = {"customer_id", label, *ignored}
     kinds = {name: kind for name, kind in kinds_of(table.schema).items() if name not in left_out}
-    prepared = table.batches.map(partial(_prepare, kinds, seed)).keep("Reading")
+    prepared = table.batches.map(partial(_prepare, label, kinds, seed)).keep("Reading")
     censuses = prepared.map(_census).collect("Counting")
     labels, troubles = (sum((census[part] for census in censuses), Counter[str]()) for part in (0, 1))
-    classes = classes_of(labels, positive, table.columns["label"], table.source)
+    classes = classes_of(labels, positive, table.columns[label], table.source)
     positives = sum(labels[value] for value in classes.positive_values)
     negatives = labels.total() - positives
     if min(positives, negatives) < (needed := max(LEAST_PER_CLASS, folds)):
@@ -95,14 +104,15 @@ def labelled(table: TableBatches, ignored: Collection[str], positive: str | None
             f"customers, {labels.total():,} in all. That is too few: learning and testing need {needed} of each. "
             "Give more customers, or label a longer period."
         )
+    progress.note(english("outage.method.label", column=classes.column, value=classes.positive_values[0]))
     batches = prepared.map(partial(_rows, classes))
     parts = batches.map(partial(Rows.sampled, share_of_negatives=SAMPLED_NEGATIVES / negatives)).collect("Sampling")
     findings = [*table.findings, *(Finding(None, code, count) for code, count in troubles.items())]
     return Labelled(table.source, batches, kinds, classes, positives, negatives, Rows.in_draw_order(parts), findings)
 
 
-def _prepare(kinds: Mapping[str, Kind], seed: int, batch: pl.DataFrame) -> _Prepared:
-    known = batch.with_columns(label_text(pl.col("label"))).drop_nulls("label")
+def _prepare(label: str, kinds: Mapping[str, Kind], seed: int, batch: pl.DataFrame) -> _Prepared:
+    known = batch.with_columns(label_text(pl.col(label))).drop_nulls(label)
     rows = known
     if known["customer_id"].is_duplicated().any():  # such rows share a draw, so only their contents can order them
         rows = known.unique().sort(pl.all())
@@ -114,7 +124,7 @@ def _prepare(kinds: Mapping[str, Kind], seed: int, batch: pl.DataFrame) -> _Prep
         }
     )
     ids = rows["customer_id"]
-    return _Prepared(ids, id_draws(ids, seed), rows["label"], compact(rows, kinds), findings)
+    return _Prepared(ids, id_draws(ids, seed), rows[label], compact(rows, kinds), findings)
 
 
 def _census(batch: _Prepared) -> tuple[Counter[str], Counter[str]]:

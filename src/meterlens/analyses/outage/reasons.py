@@ -79,7 +79,12 @@ def _phrase(model: OutageModel, name: str, say: Say) -> pl.Expr:
 
 def _against_typical(column: Numbers, kind: str, worded: Callable[..., pl.Expr]) -> pl.Expr:
     value = pl.col("value")
-    shown, (above, below) = (_as_number, ("high", "low")) if kind == "number" else (_as_date, ("late", "early"))
+    if kind != "number":
+        shown, above, below = _as_date, "late", "early"
+    elif column.name in DESCRIBED_COLUMNS:
+        shown, above, below = _as_percent if column.name == "reaction_rate" else _as_number, "figure", "figure"
+    else:
+        shown, above, below = _as_number, "high", "low"
     typical = pl.select(shown(pl.lit(column.typical))).item()
     return (
         pl.when(~value.is_between(column.low, column.high))
@@ -98,5 +103,9 @@ def _as_number(value: pl.Expr) -> pl.Expr:
     return rounded.cast(pl.String).str.strip_suffix(".0")
 
 
-def _as_date(days: pl.Expr) -> pl.Expr:
-    return days.cast(pl.Int32, strict=False).cast(pl.Date).cast(pl.String)
+def _as_percent(value: pl.Expr) -> pl.Expr:
+    return _as_number((100 * value).round()) + "%"
+
+
+def _as_date(value: pl.Expr) -> pl.Expr:
+    return value.cast(pl.Int32, strict=False).cast(pl.Date).cast(pl.String)

@@ -19,7 +19,7 @@ from meterlens.files.table import TableBatches
 from meterlens.messages import Say, english
 from meterlens.problems import Finding, InputError
 
-SHOWN_CALLS = 25
+SHOWN_CALLS = 15
 _SLICE_ROWS = 65_536
 _CALL_ORDER = pl.col("life_support").not_(), -pl.col("score"), pl.col("customer_id")
 

@@ -74,6 +74,7 @@ class OutageTraining(Result):
             **asdict(record.measures),
             "customers": self.customers,
             "sensitive": self.sensitive,
+            "label_column": self.model.classes.column,
             "sensitive_label": self.model.classes.positive_values[0],
             "threshold": self.model.threshold,
             "folds": self.folds.count,

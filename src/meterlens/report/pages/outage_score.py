@@ -6,7 +6,7 @@ import polars as pl
 from meterlens.analyses.outage.scoring import OutageScores
 from meterlens.messages import Say
 from meterlens.report import outage
-from meterlens.report.charts import BAD, MUTED, Axis, Series, chart
+from meterlens.report.charts import MUTED, Axis, Series, chart
 from meterlens.report.common import findings_blocks
 from meterlens.report.formats import fixed, number, percent
 from meterlens.report.page import Block, Cell, Headline, Page, Section, Table, Text
@@ -47,8 +47,8 @@ def build(result: OutageScores, say: Say) -> Page:
         ],
         cautions=cautions,
         sections=[
-            Section(say("outage.score.first"), [_first_calls(result, say)]),
-            Section(say("outage.score.how_far"), [_expected_reach(result, say), *_feeders(calls, say)]),
+            Section(say("outage.score.how_far"), [_expected_reach(result, say)]),
+            Section(say("outage.score.first"), [_first_calls(result, say), *_feeders(calls, say)]),
             Section(say("common.trust"), [Text(trust)]),
             Section(say("common.data_quality"), findings_blocks(result.findings, say)),
         ],
@@ -58,7 +58,7 @@ def build(result: OutageScores, say: Say) -> Page:
 def _first_calls(result: OutageScores, say: Say) -> Table:
     first = result.first_calls(say).select("rank", "customer_id", "probability", "reasons", "life_support")
     rows = [
-        [rank, Cell(customer, BAD if life_support else None), percent(probability), reasons]
+        [rank, Cell(customer, shade=0.5 if life_support else None), percent(probability), reasons]
         for rank, customer, probability, reasons, life_support in first.iter_rows()
     ]
     headers = [say(f"outage.score.column.{name}") for name in first.columns[:-1]]
