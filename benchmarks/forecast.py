@@ -1,0 +1,159 @@
+"""Load forecasts: accuracy on four real grids, the published week, and speed beside mlforecast."""
+
+import sys
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+
+import meterlens as ml
+from benchmarks.harness import REAL_DATA, ROOT, Target, benchmark, best_seconds, run_meterlens, run_process
+
+
+@dataclass(frozen=True)
+class Grid:
+    name: str
+    country: str
+    measure: str
+    target: float
+    first_day: date = date(2014, 1, 1)
+    last_day: date = date(2014, 12, 31)
+
+    @property
+    def load(self):
+        return REAL_DATA / "load" / f"{self.name}.parquet"
+
+    @property
+    def weather(self):
+        return REAL_DATA / "load" / f"{self.name}_weather.parquet"
+
+    def until(self, scale):
+        return self.first_day + timedelta(days=round(min(scale, 1) * (self.last_day - self.first_day).days))
+
+    def backtest(self, scale, **options):
+        period = {"from_": self.first_day, "to": self.until(scale)}
+        return ml.backtest(self.load, weather=self.weather, country=self.country, **period | options)
+
+
+AREA1 = Grid("area1", "CN", "mape", 1.78)
+ISONE = Grid("isone", "US", "mape", 1.22)
+GRIDS = (
+    AREA1,
+    Grid("vic_elec", "AU-VIC", "mape", 1.92),
+    ISONE,
+    Grid("openstef_307", "NL", "mae", 3.6, date(2020, 10, 5), date(2020, 11, 29)),
+)
+PUBLISHED_WEEK = {"from_": "2014-12-25", "to": "2014-12-31"}
+SEEDS = range(3)
+
+
+@benchmark(timed=False)
+def accuracy(scale):
+    """Day-ahead accuracy on four real grids.
+
+    Each day is forecast from the load up to the end of the day before, with observed weather and a refit every 91
+    days. The test is 2014, or the last 56 days of openstef_307. One set of defaults serves all four, chosen on earlier
+    periods. The last column is the same test with each forecast issued at 10:00 on the day before.
+    """
+    rows = []
+    for grid in GRIDS:
+        scores = grid.backtest(scale).overall
+        error, coverage = scores[grid.measure], 100 * scores["coverage"]
+        unit = "%" if grid.measure == "mape" else " MW"
+        yield Target(
+            f"{grid.name}: {grid.measure.upper()}",
+            f"{error:.2f}{unit}",
+            f"at most {grid.target}{unit}",
+            error <= grid.target,
+        )
+        yield Target(f"{grid.name}: within the 80% band", f"{coverage:.1f}%", "75 to 85%", 75 <= coverage <= 85)
+        early = grid.backtest(scale, issued_at="10:00").overall
+        errors = {
+            "blend": error,
+            "last week": scores[f"last_week_{grid.measure}"],
+            "blend, at 10:00": early[grid.measure],
+        }
+        rows.append(
+            {"grid": grid.name, "measure": grid.measure.upper()}
+            | {name: f"{value:.2f}" for name, value in errors.items()}
+        )
+    yield pl.DataFrame(rows)
+
+
+@benchmark(timed=False)
+def similar_days(scale):
+    """The published week, and similar days against all days.
+
+    MAPE on area1. The paper trains on 2014-10-25 to 12-24, tests on 12-25 to 12-31, and reports 2.49% for similar days
+    and 3.34% for all days, each the best of 20 runs; its region and horizon are not confirmed. `similar-day` is the
+    mean of three seeds here, and the other methods draw nothing at random.
+    """
+    tests = {
+        "published week, its 61 days": PUBLISHED_WEEK | {"train_from": "2014-10-25"},
+        "published week, full history": PUBLISHED_WEEK,
+        "2014": {},
+    }
+    rows = {}
+    for test, options in tests.items():
+        rows[test] = {
+            method: np.mean([AREA1.backtest(scale, method=method, seed=seed, **options).mape for seed in seeds])
+            for method, seeds in {"blend": [0], "similar-day": SEEDS, "svr": [0], "last-week": [0]}.items()
+        }
+    week = rows["published week, full history"]["blend"]
+    yield Target("The published week, with full history", f"{week:.2f}%", "at most 2.1%", bool(week <= 2.1))
+    yield pl.DataFrame(
+        [{"test": test} | {name: f"{mape:.2f}%" for name, mape in row.items()} for test, row in rows.items()]
+    )
+
+
+@benchmark(timed=True)
+def beside_mlforecast(scale):
+    """A year's backtest beside mlforecast with LightGBM.
+
+    Both forecast each day of 2014 and refit every 91 days. The peer has 500 trees, lags of 1, 2 and 7 days, the daily
+    mean, the calendar, holidays and weather. Its time is that of `cross_validation` alone; that of meterlens is the
+    whole command, with start-up, reading and the report.
+    """
+    for grid in (AREA1, ISONE):
+        first, last = grid.first_day, grid.until(scale)
+        script = ROOT / "benchmarks" / "peers" / "forecast_mlforecast.py"
+        peer = run_process(sys.executable, script, grid.load, grid.weather, grid.country, first, last)
+        peer_mape, peer_seconds = map(float, peer.output.split())
+        mape = grid.backtest(scale).mape
+        options = ("--weather", grid.weather, "--country", grid.country, "--from", first, "--to", last)
+        seconds = run_meterlens("backtest", grid.load, *options).seconds
+        less, faster = 1 - mape / peer_mape, peer_seconds / seconds
+        yield Target(
+            f"{grid.name}: MAPE",
+            f"{mape:.2f}% against {peer_mape:.2f}%: {less:.0%} less",
+            "a third less",
+            less >= 1 / 3,
+        )
+        yield Target(
+            f"{grid.name}: time", f"{seconds:.1f} s against {peer_seconds:.1f} s: {faster:.1f}×", "2×", faster >= 2
+        )
+
+
+@benchmark(timed=True)
+def many_series(scale):
+    """Time against the number of series.
+
+    `forecast` on copies of isone's hourly 2013, each with its own size and 2% noise, with weather and holidays.
+    """
+    year = pl.read_parquet(ISONE.load).filter(pl.col("timestamp").dt.year() == 2013)
+    rng = np.random.default_rng(0)
+
+    def seconds(count, repeats):
+        load = pl.concat(
+            year.with_columns(
+                pl.col("load") * rng.uniform(0.1, 1) * rng.normal(1, 0.02, year.height), series=pl.lit(f"s{number}")
+            )
+            for number in range(count)
+        )
+        return best_seconds(lambda: ml.forecast(load, weather=ISONE.weather, country=ISONE.country), repeats)
+
+    few = max(2, round(10 * scale))
+    small, large = seconds(few, repeats=2), seconds(10 * few, repeats=1)
+    measured = f"{small:.1f} s and {large:.1f} s: {large / small:.1f}×"
+    yield Target(f"{few} and {10 * few} series", measured, "linear: at most 12×", large <= 12 * small)

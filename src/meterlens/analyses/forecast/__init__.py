@@ -1,0 +1,1 @@
+"""Load forecasts for the days ahead, and backtests of them."""

@@ -1,0 +1,88 @@
+"""The forecast for the days after the load ends."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from meterlens.analyses.forecast.forecaster import FEWEST_DAYS, Forecaster, UnforecastableError, recent_past
+from meterlens.analyses.forecast.history import Days, Horizon, date_of
+from meterlens.analyses.forecast.likeness import most_like
+from meterlens.analyses.forecast.loads import Loads
+from meterlens.analyses.forecast.results import Forecast
+from meterlens.analyses.forecast.rows import forecast_rows, history_findings, on_days, stamps_of
+from meterlens.analyses.forecast.series import LoadSeries
+from meterlens.analyses.forecast.setting import Conditions, Setting, each_series
+from meterlens.problems import Finding, InputError
+
+_LONGEST_LEAD_DAYS = 13
+_SIMILAR_DAYS = 5
+_RECENT_DAYS = 7
+
+
+@dataclass(frozen=True)
+class _Answer:
+    rows: pl.DataFrame
+    recent: pl.DataFrame
+    similar_days: pl.DataFrame
+    similar_curves: pl.DataFrame
+    training_days: int
+    findings: list[Finding]
+
+
+def forecast_ahead(loads: Loads, setting: Setting) -> Forecast:
+    """All series are forecast for the same days: those after the latest day with any load."""
+    ends = [end for series in loads.series if (end := series.history.end()) is not None]
+    if not ends:
+        raise InputError(f"{loads.source}: a forecast needs at least {FEWEST_DAYS} days of load, but found none.")
+    days = max(day + (slot > 0) for day, slot in ends) + np.arange(setting.days)
+    conditions = Conditions(setting, loads, days, may_carry_weather=False)
+    answers, reasons = each_series(
+        partial(_answer, days=days, conditions=conditions, zone=setting.zone), loads, "Forecasting"
+    )
+    return Forecast(
+        subject=conditions.subject(loads, reasons, [found for answer in answers for found in answer.findings]),
+        rows=pl.concat(answer.rows for answer in answers).drop("actual"),
+        training_days=min(answer.training_days for answer in answers),
+        recent=pl.concat(answer.recent for answer in answers),
+        similar=pl.concat(answer.similar_days for answer in answers),
+        similar_curves=pl.concat(answer.similar_curves for answer in answers),
+    )
+
+
+def _answer(series: LoadSeries, days: Days, conditions: Conditions, zone: str | None) -> _Answer:
+    history, recipe = series.history, conditions.recipe(series)
+    if (end := history.end()) is None:
+        raise UnforecastableError("it has no load, at intervals of an hour or less, on the days that count.")
+    issue_day, issue_slot = end
+    if days[-1] - issue_day > _LONGEST_LEAD_DAYS:
+        raise UnforecastableError(f"its load ends by {date_of(issue_day)}, too long before {date_of(days[-1])}.")
+    known = history.known_at(issue_day, issue_slot)
+    forecasters = (Forecaster(known, day, Horizon(day - issue_day, issue_slot), recipe) for day in days.tolist())
+    bands = []
+    for day, forecaster in zip(days.tolist(), forecasters, strict=True):
+        bands.append(forecaster.forecast(recent_past(known), day))
+
+    similar = most_like(int(days[0]), forecaster.training_days, recipe.drivers, _SIMILAR_DAYS)
+    curves = on_days(history.load, history.first_day, similar)
+    temperatures = recipe.drivers.temperature[similar - recipe.drivers.first_day, 0, :1]
+    similar_days = pl.DataFrame({"series": series.name, "date": similar.astype("datetime64[D]")}).with_columns(
+        holiday=pl.Series(conditions.calendar.holiday_name[similar - conditions.calendar.first_day]).replace("", None),
+        temperature=pl.Series(temperatures[:, 0]).round(1) if temperatures.size else pl.lit(None, pl.Float64),
+        mean=pl.Series(np.nanmean(curves, axis=1)).round_sig_figs(7),
+        peak=pl.Series(np.nanmax(curves, axis=1)).round_sig_figs(7),
+    )
+    return _Answer(
+        rows=forecast_rows(series, days, bands, zone),
+        recent=_curves(series, days[0] - np.arange(_RECENT_DAYS, 0, -1)),
+        similar_days=similar_days,
+        similar_curves=_curves(series, similar),
+        training_days=len(forecaster.training_days),
+        findings=history_findings(series),
+    )
+
+
+def _curves(series: LoadSeries, days: Days) -> pl.DataFrame:
+    load = pl.Series(on_days(series.history.load, series.history.first_day, days).ravel(), nan_to_null=True)
+    return pl.DataFrame({"series": series.name, "timestamp": stamps_of(days, series.history.slots), "load": load})

@@ -1,0 +1,83 @@
+"""Faults and gaps in a history, mended from that history alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from meterlens.analyses.forecast.history import HOURS, Floats, History
+
+_SHORT_GAP_HOURS = 2
+_IMPLAUSIBLE_SPANS = 3.0  # how far beyond the usual range a value may lie, in widths of that range
+_SPIKE_JUMPS = 8.0  # a spike is this many times an ordinary large jump ...
+_SPIKE_SHARE = 0.2  # ... and this share of the typical load
+
+
+@dataclass(frozen=True)
+class Repaired:
+    first_day: int
+    trusted: Floats  # days × slots; NaN where unknown or faulty
+    filled: Floats  # the same with every gap filled
+
+    @property
+    def trusted_rows(self) -> np.ndarray:
+        return ~np.isnan(self.trusted).all(axis=1)
+
+
+def repaired(history: History) -> Repaired:
+    trusted = np.where(_implausible(history), np.nan, history.load)
+    trusted[_spikes(trusted)] = np.nan
+    return Repaired(history.first_day, trusted, _filled(trusted))
+
+
+def _implausible(history: History) -> np.ndarray:
+    """Values far outside the usual range, and dropouts to zero of a load that stays well above it."""
+    load = history.load
+    known = np.sort(load[~np.isnan(load)])
+    low, high = known[len(known) // 20], known[-1 - len(known) // 20]
+    size = max(high - low, abs(high), abs(low))
+    if size == 0:
+        return np.zeros(load.shape, bool)
+    faulty = (load < low - _IMPLAUSIBLE_SPANS * size) | (load > high + _IMPLAUSIBLE_SPANS * size)
+    if low > 0.1 * high and not history.zeros_are_real:
+        faulty |= load == 0
+    return faulty
+
+
+def _spikes(load: Floats) -> np.ndarray:
+    """One or two values that leave their neighbours by far more than the daily shape does."""
+    known = ~np.isnan(load)
+    unusual = (load - _slot_medians(load))[known]
+    padded = np.pad(unusual, 2, "reflect")
+    jumps = np.abs(unusual - _median_of_five(*(padded[step : step + len(unusual)] for step in range(5))))
+    rank = len(jumps) * 19 // 20
+    limit = max(_SPIKE_JUMPS * np.partition(jumps, rank)[rank], _SPIKE_SHARE * np.abs(load[known]).mean())
+    known[known] = jumps > limit
+    return known
+
+
+def _median_of_five(a: Floats, b: Floats, c: Floats, d: Floats, e: Floats) -> Floats:
+    low = np.maximum(np.minimum(a, b), np.minimum(c, d))
+    high = np.minimum(np.maximum(a, b), np.maximum(c, d))
+    return np.maximum(np.minimum(low, high), np.minimum(np.maximum(low, high), e))
+
+
+def _slot_medians(load: Floats) -> Floats:
+    """NaN sorts last, so this is many times faster than `nanmedian`."""
+    counts = (~np.isnan(load)).sum(axis=0)
+    return np.sort(load, axis=0)[np.maximum(counts - 1, 0) // 2, np.arange(load.shape[1])]
+
+
+def _filled(load: Floats) -> Floats:
+    """A short gap is bridged by a line; a longer one repeats the week before, else the usual value of its slot."""
+    filled = load.copy()
+    flat = filled.ravel()
+    known, missing = np.flatnonzero(~np.isnan(flat)), np.flatnonzero(np.isnan(flat))
+    after = np.searchsorted(known, missing)
+    edges = np.concatenate([[-np.inf], known, [np.inf]])
+    short = missing[edges[after + 1] - edges[after] - 1 <= _SHORT_GAP_HOURS * load.shape[1] / HOURS]
+    if len(short):
+        flat[short] = np.interp(short, known, flat[known])
+    for row in np.flatnonzero(np.isnan(filled).any(axis=1)):
+        stand_in = filled[row - 7] if row >= 7 else np.nan_to_num(_slot_medians(load), nan=flat[known].mean())
+        filled[row] = np.where(np.isnan(filled[row]), stand_in, filled[row])
+    return filled

@@ -1,0 +1,53 @@
+"""How wrong forecasts were."""
+
+import numpy as np
+import polars as pl
+
+from meterlens.analyses.calendar import Calendar
+
+DAY_KINDS = ("working day", "weekend", "holiday", "bridge day", "make-up day")
+_NEAR_ZERO = 0.05  # of the series' mean size
+_MOST_NEAR_ZERO = 0.01
+
+_ACTUAL = pl.col("actual")
+_ERROR = pl.col("forecast") - _ACTUAL
+
+
+def with_day_kinds(rows: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:
+    """Add each row's kind of day and holiday, and whether its load is too near zero for a percentage."""
+    place = rows["timestamp"].dt.date().cast(pl.Int64).to_numpy() - calendar.first_day
+    kinds = np.select([calendar.holiday, calendar.make_up, calendar.weekend, calendar.bridge], [2, 4, 1, 3], 0)
+    return rows.with_columns(
+        day_kind=pl.Series(DAY_KINDS).cast(pl.Enum(DAY_KINDS))[kinds[place]],
+        holiday=pl.Series(calendar.holiday_name).replace("", None)[place],
+        near_zero=_NEAR_ZERO * _ACTUAL.abs().median().over("series") >= _ACTUAL,
+    )
+
+
+def scores(rows: pl.DataFrame, *by: str | pl.Expr, **named: pl.Expr) -> pl.DataFrame:
+    """MAPE (percent), MAE, bias, skill against last week and the band's coverage, overall or by group.
+
+    MAPE passes over a few loads near zero, and is null where over 1% of them are.
+    """
+    last_week_error = (pl.col("last_week") - _ACTUAL).abs()
+
+    def percent(error: pl.Expr) -> pl.Expr:
+        mean = (100 * error.abs() / _ACTUAL).filter(~pl.col("near_zero")).mean()
+        return pl.when(pl.col("near_zero").mean() <= _MOST_NEAR_ZERO).then(mean)
+
+    measures = {
+        "mape": percent(_ERROR),
+        "mae": _ERROR.abs().mean(),
+        "rmse": (_ERROR**2).mean().sqrt(),
+        "bias": _ERROR.mean(),
+        "coverage": _ACTUAL.is_between(pl.col("p10"), pl.col("p90")).mean(),
+        "last_week_mape": percent(last_week_error),
+        "last_week_mae": last_week_error.mean(),
+        "skill": pl.when(last_week_error.mean() > 0).then(1 - _ERROR.abs().mean() / last_week_error.mean()),
+    }
+    # Rounding hides the last bits of a sum, which depend on the number of threads.
+    columns = [measure.round_sig_figs(7).alias(name) for name, measure in measures.items()]
+    scored = rows.drop_nulls("actual")
+    if not (by or named):
+        return scored.select(*columns, intervals=pl.len())
+    return scored.group_by(*by, maintain_order=True, **named).agg(*columns, intervals=pl.len())

@@ -1,0 +1,83 @@
+"""A load to forecast, in its own unit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from meterlens.analyses.forecast.history import HOURS, Floats, History
+from meterlens.files.rows import Inferred
+from meterlens.meters.curves import DayCurves
+from meterlens.meters.totals import Totals, skipped_times
+from meterlens.problems import Finding
+
+_KILOS = {"": 1e-3, "k": 1.0, "M": 1e3, "G": 1e6}
+_UNITS = {f"{prefix}W{hours}": kilos for prefix, kilos in _KILOS.items() for hours in ("", "h")}
+
+
+@dataclass(frozen=True)
+class LoadSeries:
+    name: str
+    history: History  # what a forecast may learn from
+    as_read: Floats  # the same shape: what a backtest is scored on
+    second_pass: Mapping[tuple[int, int], float]  # of a repeated hour, by day and minute
+    skipped: frozenset[tuple[int, int]]  # the days and minutes that the spring clock change leaves out
+    segment: int | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+def unit_of(files: Sequence[Inferred]) -> str:
+    """The files' own unit, from which reading converted to kWh."""
+    units = {file.unit for file in files}
+    return units.pop() if len(units) == 1 and units <= _UNITS.keys() else "kWh"
+
+
+def _kwh_per_unit(unit: str, interval_minutes: int) -> float:
+    return _UNITS[unit] * (1 if unit.endswith("h") else interval_minutes / 60)
+
+
+def empty_series(name: str) -> LoadSeries:
+    nothing = np.empty((0, HOURS))
+    return LoadSeries(name, History(0, nothing), nothing, {}, frozenset())
+
+
+def series_of_meter(curves: DayCurves, unit: str, zeros_are_real: bool) -> LoadSeries:
+    """From the curves of one meter. The load is net of exports, so that a substation's may be negative."""
+    first_day, again = int(curves.day[0]), curves.repeated
+    kwh_per_unit = _kwh_per_unit(unit, curves.interval_minutes)
+    load = np.full((curves.day[-1] - first_day + 1, curves.slots_per_day), np.nan)
+    exported = 0 if curves.kwh_exported is None else np.nan_to_num(curves.kwh_exported)
+    load[curves.day - first_day] = (curves.kwh - exported) / kwh_per_unit
+    moments = zip(curves.day[again.row].tolist(), (again.slot * curves.interval_minutes).tolist(), strict=True)
+    second_pass = dict(zip(moments, (again.kwh - again.kwh_exported) / kwh_per_unit, strict=True))
+    return LoadSeries(
+        curves.meter_ids[0], History(first_day, load, zeros_are_real), load, second_pass, skipped_times(curves)
+    )
+
+
+def series_of_group(totals: Totals, segment: int | None, name: str, unit: str, zeros_are_real: bool) -> LoadSeries:
+    load, minutes = totals.load(segment or 0), totals.interval_minutes
+    kwh_per_unit = _kwh_per_unit(unit, minutes)
+    second_pass = {
+        (day, minute): (load.as_read[day - load.first_day, minute // minutes] + more_kwh) / kwh_per_unit
+        for (day, minute), more_kwh in totals.second_pass_kwh(segment or 0).items()
+    }
+    estimated = load.estimated[(load.estimated > 0) & ~np.isnan(load.mended)]
+    finding = Finding(None, "forecast.meters_estimated", len(estimated), round(float(estimated.sum()), 3), name)
+    history = History(load.first_day, load.mended / kwh_per_unit, zeros_are_real)
+    findings = (finding,) if len(estimated) else ()
+    return LoadSeries(name, history, load.as_read / kwh_per_unit, second_pass, totals.skipped, segment, findings)
+
+
+def end_to_end(pieces: Sequence[LoadSeries], unit: str) -> LoadSeries:
+    """One series from its periods, on the finest grid that all fill. Where they overlap, the larger value counts."""
+    first = min(pieces, key=lambda piece: (piece.history.first_day, piece.name))
+    first_day, slots = first.history.first_day, int(np.gcd.reduce([piece.history.slots for piece in pieces]))
+    load = np.full((max(piece.history.days[-1] for piece in pieces) - first_day + 1, slots), np.nan)
+    for piece in pieces:
+        grouped, rows = piece.as_read.reshape(len(piece.as_read), slots, -1), piece.history.days - first_day
+        load[rows] = np.fmax(load[rows], grouped.sum(axis=2) if unit.endswith("h") else grouped.mean(axis=2))
+    on_grid = [piece for piece in pieces if piece.history.slots == slots]
+    second_pass = {moment: value for piece in on_grid for moment, value in piece.second_pass.items()}
+    skipped = frozenset(moment for piece in pieces for moment in piece.skipped)
+    return LoadSeries(first.name, History(first_day, load, first.history.zeros_are_real), load, second_pass, skipped)

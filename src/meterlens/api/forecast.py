@@ -1,0 +1,140 @@
+"""`forecast` and `backtest`."""
+
+import re
+from dataclasses import replace
+from datetime import date, time
+from typing import Unpack
+
+import polars as pl
+import polars.selectors as cs
+
+from meterlens.analyses.calendar import calendar_of
+from meterlens.analyses.forecast.forecaster import METHODS
+from meterlens.analyses.forecast.history import day_of
+from meterlens.analyses.forecast.live import forecast_ahead
+from meterlens.analyses.forecast.loads import Choice, Loads, loads_of
+from meterlens.analyses.forecast.replay import Schedule, replay
+from meterlens.analyses.forecast.results import Backtest, Forecast
+from meterlens.analyses.forecast.setting import Setting
+from meterlens.analyses.segments.model import ModelSource, open_model
+from meterlens.api.dates import day_option
+from meterlens.api.job import job
+from meterlens.api.sources import meter_data
+from meterlens.files.choices import checked
+from meterlens.files.options import ReadOptions, Source
+from meterlens.files.table import Role, Table, read_table
+from meterlens.meters.rules import CleaningRules
+from meterlens.problems import InputError, OptionError, require_choice
+
+MOST_DAYS = 7
+
+_WEATHER_ROLES = (
+    Role("timestamp", "timestamp"),
+    Role("series", "id", required=False),
+    *(Role(name, "number", required=False) for name in ("temperature", "temperature_max", "temperature_min")),
+)
+_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3])(?::([0-5]\d))?(?::00)?")
+
+
+@job
+def forecast(
+    load: Source,
+    *,
+    weather: Source | None = None,
+    country: str | None = None,
+    days: int = 1,
+    method: str = "blend",
+    train_from: str | date | None = None,
+    model: ModelSource | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Forecast:
+    """Forecast the `days` whole days after the load's last day, with an 80% band.
+
+    `load` is one series, several, or meter readings, which are added up: in total, or by the segments of `model`.
+    """
+    setting = _setting(method, days, country, weather, seed, reading)
+    return forecast_ahead(_loads(load, train_from, model, None, reading, "forecast"), setting)
+
+
+@job
+def backtest(
+    load: Source,
+    *,
+    from_: str | date,
+    to: str | date,
+    weather: Source | None = None,
+    country: str | None = None,
+    days: int = 1,
+    method: str = "blend",
+    train_from: str | date | None = None,
+    model: ModelSource | None = None,
+    issued_at: str | time | None = None,
+    refit_days: int = 91,
+    seed: int = 0,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Backtest:
+    """Forecast each day from `from_` to `to` as `forecast` would have, and score the results.
+
+    Each is issued when the day before has ended, or at `issued_at` on that day.
+    """
+    first_day, last_day = _day("--from", from_), _day("--to", to)
+    if first_day is None or last_day is None or first_day > last_day:
+        raise OptionError(f"--from is {from_} and --to is {to}, but they must be two dates, the earlier first.")
+    if refit_days < 1:
+        raise OptionError(f"--refit-days is {refit_days}, but must be at least 1.")
+    schedule = Schedule(first_day, last_day, refit_days, _minute(issued_at))
+    setting = _setting(method, days, country, weather, seed, reading)
+    return replay(_loads(load, train_from, model, schedule.first_issue_day, reading, "backtest"), setting, schedule)
+
+
+def _day(option: str, value: str | date | None) -> int | None:
+    return None if (day := day_option(option, value)) is None else day_of(day)
+
+
+def _minute(issued_at: str | time | None) -> int | None:
+    if issued_at in (None, "24:00"):
+        return None
+    if not (found := _TIME_OF_DAY.fullmatch(str(issued_at).strip())):
+        raise OptionError(f"--issued-at is {issued_at!r}, but must be a time of day such as 10:00.")
+    return 60 * int(found[1]) + int(found[2] or 0)
+
+
+def _setting(
+    method: str, days: int, country: str | None, weather: Source | None, seed: int, reading: ReadOptions
+) -> Setting:
+    require_choice("--method", method, METHODS)
+    if days not in range(1, MOST_DAYS + 1):
+        raise OptionError(f"--days is {days}, but must be from 1 to {MOST_DAYS}.")
+    calendar_of(country, 0, 0)  # a wrong code is refused before a long read
+    table = None if weather is None else _weather(weather, reading)
+    return Setting(method, days, country, table, checked(reading).zone, seed)
+
+
+def _weather(source: Source, reading: ReadOptions) -> Table:
+    table = read_table(source, _WEATHER_ROLES, reading, what="weather", others="infer")
+    values = table.frame.select((cs.numeric() | cs.boolean()).cast(pl.Float64))
+    values = values.select(name for name in values.columns if values[name].count())
+    if not values.width:
+        raise InputError(
+            f"{table.source}: the weather has no column of numbers (found: {', '.join(table.frame.columns)}). "
+            "Give a timestamp or date, and columns such as temperature."
+        )
+    return replace(table, frame=table.frame.select(cs.by_name("timestamp", "series", require_all=False)).hstack(values))
+
+
+def _loads(
+    source: Source,
+    train_from: str | date | None,
+    model: ModelSource | None,
+    placed_before: int | None,
+    reading: ReadOptions,
+    command: str,
+) -> Loads:
+    segments = None if model is None else open_model(model)
+    named = "series" in checked(reading).columns
+    choice = Choice(_day("--train-from", train_from), named, segments, placed_before, reading.get("zeros") == "real")
+    data = meter_data(source, reading, CleaningRules(repair=False))
+    return loads_of(data, choice, command)

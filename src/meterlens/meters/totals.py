@@ -1,0 +1,159 @@
+"""The load of many meters together, in which one meter's gap does not look like a fall in load.
+
+Each reading is judged, and each gap estimated, from that meter's earlier readings alone. So the total of any moment
+is the same whatever is read later, and a backtest may use it.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.meters.curves import DayCurves, Quality
+from meterlens.meters.hourly import is_weekend
+from meterlens.runtime.kernels import kernel
+
+SILENT_DAYS = 60  # a meter that has been silent for this long has left
+
+_UNITS_PER_KWH = 1e6  # sums are whole numbers, so that the split into batches cannot change them
+_LARGEST_KWH = 1e9
+_MEMORY = 0.7  # of a meter's usual value, at each new day of the same kind
+_PEAK_MEMORY = 0.97
+_LEARNING_DAYS = 3
+_SPIKE_PEAKS, _LOWEST_PEAK_KW = 10.0, 5.0
+_DAYS_PER_ZERO_RUN = 20  # in a meter that falls to zero less often than this, zeros are a fault
+_FEWEST_PRESENT_SHARE = 0.25
+_LARGEST_RATIO = 2.0
+# The layers of the sums.
+_READINGS, _TRUSTED, _USUAL_TRUSTED, _USUAL_ABSENT, _FAULTY, _USUAL_FAULTY = range(6)
+
+Moment = tuple[int, int, int]  # group, day, minute of the day
+
+
+@dataclass(frozen=True)
+class GroupLoad:
+    """Imported kWh, days × slots; NaN where too little was read."""
+
+    first_day: int
+    as_read: NDArray[np.float64]  # gaps estimated, faults kept
+    mended: NDArray[np.float64]  # faults estimated too
+    estimated: NDArray[np.float64]  # the part of `mended` that was not read
+
+
+@dataclass(frozen=True)
+class Totals:
+    first_day: int
+    interval_minutes: int
+    sums: NDArray[np.int64]  # groups × days × layers × slots
+    second_pass: Counter[Moment]  # of a repeated hour: how much more it holds than the first
+    skipped: frozenset[tuple[int, int]]  # the days and minutes that the spring clock change leaves out
+
+    def merge(self, other: "Totals") -> "Totals":
+        """On the finest grid that both fill."""
+        first_day = min(self.first_day, other.first_day)
+        days = max(part.first_day + part.sums.shape[1] for part in (self, other)) - first_day
+        minutes = math.lcm(self.interval_minutes, other.interval_minutes)
+        sums = np.zeros((len(self.sums), days, self.sums.shape[2], 1440 // minutes), np.int64)
+        second_pass: Counter[Moment] = Counter()
+        for part in (self, other):
+            start = part.first_day - first_day
+            sums[:, start : start + part.sums.shape[1]] += part.sums.reshape(
+                *part.sums.shape[:3], sums.shape[3], -1
+            ).sum(4)
+            for (group, day, minute), units in part.second_pass.items():
+                second_pass[group, day, minute - minute % minutes] += units
+        return Totals(first_day, minutes, sums, second_pass, self.skipped | other.skipped)
+
+    def load(self, group: int) -> GroupLoad:
+        """The absent meters are taken to be as far above or below their usual load as those present are."""
+        sums = self.sums[group].swapaxes(0, 1) / _UNITS_PER_KWH
+        present, lacking = sums[_USUAL_TRUSTED], sums[_USUAL_ABSENT] + sums[_USUAL_FAULTY]
+        ratio = np.divide(sums[_TRUSTED], present, out=np.ones_like(present), where=present > 0)
+        ratio = ratio.clip(1 / _LARGEST_RATIO, _LARGEST_RATIO)
+        enough = _FEWEST_PRESENT_SHARE * (present + lacking)
+        read = sums[_READINGS] > 0
+        as_read = sums[_TRUSTED] + sums[_FAULTY] + ratio * sums[_USUAL_ABSENT]
+        return GroupLoad(
+            self.first_day,
+            as_read=np.where(read & (present + sums[_USUAL_FAULTY] >= enough), as_read, np.nan),
+            mended=np.where(read & (present >= enough), sums[_TRUSTED] + ratio * lacking, np.nan),
+            estimated=ratio * lacking,
+        )
+
+    def second_pass_kwh(self, group: int) -> dict[tuple[int, int], float]:
+        """By day and minute: how much more the second pass of a repeated hour holds than the first."""
+        return {moment[1:]: units / _UNITS_PER_KWH for moment, units in self.second_pass.items() if moment[0] == group}
+
+
+def totals_of(curves: DayCurves, group: NDArray[np.int64], groups: int, zeros_are_real: bool = False) -> Totals:
+    """For curves that have hours and at least one row. `group` gives each meter's, from 0."""
+    first_day = int(curves.day.min())
+    days = np.arange(first_day, curves.day.max() + SILENT_DAYS + 1, dtype=np.int32)
+    sums = np.zeros((groups, len(days), _USUAL_FAULTY + 1, curves.slots_per_day), np.int64)
+    # A meter that exports has a reason to import nothing.
+    exported = curves.kwh_exported
+    zero_is_real = np.full(curves.kwh.shape, zeros_are_real) if exported is None else (exported > 0) | zeros_are_real
+    kwh, day_row, kind = np.ascontiguousarray(curves.kwh), curves.day.astype(np.int64) - first_day, is_weekend(days)
+    for meter, own in enumerate(map(slice, curves.first_row[:-1], curves.first_row[1:])):
+        if own.start < own.stop:
+            _add_meter(kwh[own], zero_is_real[own], day_row[own], kind, sums[group[meter]])
+    again, second_pass = curves.repeated, Counter[Moment]()
+    more = np.nan_to_num(again.kwh - curves.kwh[again.row, again.slot]) * _UNITS_PER_KWH
+    moments = group[curves.meter_of_row[again.row]], curves.day[again.row], again.slot * curves.interval_minutes
+    for moment, units in zip(zip(*(part.tolist() for part in moments), strict=True), more.tolist(), strict=True):
+        second_pass[moment] += round(units)
+    return Totals(first_day, curves.interval_minutes, sums, second_pass, skipped_times(curves))
+
+
+def skipped_times(curves: DayCurves) -> frozenset[tuple[int, int]]:
+    """The days and minutes that the spring clock change leaves out."""
+    row, slot = np.nonzero(curves.quality == np.uint8(Quality.NO_SUCH_TIME))
+    return frozenset(zip(curves.day[row].tolist(), (slot * curves.interval_minutes).tolist(), strict=True))
+
+
+@kernel
+def _add_meter(
+    kwh: NDArray[np.float64],
+    zero_is_real: NDArray[np.bool_],
+    day_of_row: NDArray[np.int64],
+    weekend: NDArray[np.bool_],
+    sums: NDArray[np.int64],
+) -> None:
+    """Walk through one meter's days in order, carrying its usual weekday and weekend curves and its recent peak."""
+    slots = kwh.shape[1]
+    usual = np.full((2, slots), np.nan)
+    row, days_read, zero_runs, peak, latest, in_zero_run = 0, 0, 0, 0.0, 0.0, False
+    trusted_on = day_of_row[0]
+    for day in range(day_of_row[0], day_of_row[-1] + SILENT_DAYS + 1):
+        has_row = row < len(kwh) and day_of_row[row] == day
+        gone = day - trusted_on > SILENT_DAYS
+        kind, spikes = int(weekend[day]), 0
+        judged = days_read >= _LEARNING_DAYS and not gone
+        ceiling = _SPIKE_PEAKS * max(peak, _LOWEST_PEAK_KW * 24 / slots) if judged else _LARGEST_KWH
+        for slot in range(slots):
+            value = kwh[row, slot] if has_row else np.nan
+            expected = usual[1 - kind, slot] if math.isnan(usual[kind, slot]) else usual[kind, slot]
+            units = 0 if gone else round((latest if math.isnan(expected) else expected) * _UNITS_PER_KWH)
+            if math.isnan(value):
+                sums[day, _USUAL_ABSENT, slot] += units
+                continue
+            sums[day, _READINGS, slot] += 1
+            zero_runs += value == 0 and not in_zero_run
+            in_zero_run = value == 0
+            rare = (zero_runs - 1) * _DAYS_PER_ZERO_RUN < days_read
+            if value > ceiling or (value == 0 and judged and rare and not zero_is_real[row, slot]):
+                spikes += value > ceiling
+                sums[day, _FAULTY, slot] += round(min(value, _LARGEST_KWH) * _UNITS_PER_KWH)
+                sums[day, _USUAL_FAULTY, slot] += units
+                continue
+            fresh = gone or math.isnan(expected)
+            sums[day, _TRUSTED, slot] += round(value * _UNITS_PER_KWH)
+            sums[day, _USUAL_TRUSTED, slot] += round(value * _UNITS_PER_KWH) if fresh else units
+            usual[kind, slot] = value if fresh else _MEMORY * expected + (1 - _MEMORY) * value
+            peak, latest, trusted_on = max(peak, value), value, day
+        if has_row:
+            row, days_read = row + 1, days_read + 1
+            # A meter that stays above its ceiling has grown, and is soon believed.
+            peak = ceiling if 4 * spikes > slots else _PEAK_MEMORY * peak

@@ -1,0 +1,181 @@
+"""The report of `backtest`: how wrong the forecasts were, when, and whether the band held."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import polars as pl
+
+from meterlens.analyses.forecast.results import Backtest
+from meterlens.messages import Say
+from meterlens.report.charts import MAIN, MUTED, Axis, Series, chart
+from meterlens.report.forecasts import (
+    Wording,
+    actual_line,
+    closing_sections,
+    forecast_line,
+    series_table,
+    shared_cautions,
+)
+from meterlens.report.formats import number, percent
+from meterlens.report.page import Block, Chart, Grid, Headline, Page, Section, Table
+
+_SHOWN_DAYS = 14
+_NARROW_COVERAGE = 0.7
+_DATE = pl.col("timestamp").dt.date()
+
+
+@dataclass(frozen=True)
+class _Errors:
+    """Errors are shown as percentages where those mean something, and else in the load's unit."""
+
+    words: Wording
+    in_percent: bool
+
+    @property
+    def axis(self) -> Axis:
+        if self.in_percent:
+            return Axis(self.words.say("forecast.backtest.mape"), "percent", from_zero=True)
+        return Axis(self.words.with_unit("forecast.backtest.mae"), from_zero=True)
+
+    def of(self, scores: pl.DataFrame, prefix: str = "") -> pl.Series:
+        return scores[f"{prefix}mape"] / 100 if self.in_percent else scores[f"{prefix}mae"]
+
+    @property
+    def headers(self) -> list[str]:
+        say = self.words.say
+        rest = [
+            self.words.with_unit("forecast.backtest.mae"),
+            say("forecast.backtest.skill"),
+            say("forecast.backtest.held"),
+        ]
+        return [*[say("forecast.backtest.mape")] * self.in_percent, *rest]
+
+    def cells(self, score: Mapping[str, Any]) -> list[str]:
+        rest = [number(score["mae"]), percent(score["skill"], 0), percent(score["coverage"], 0)]
+        return [*[_mape(score["mape"])] * self.in_percent, *rest]
+
+
+def _mape(value: float | None) -> str:
+    return percent(None if value is None else value / 100, 2)
+
+
+def build(result: Backtest, say: Say) -> Page:
+    words = Wording(result, say)
+    errors = _Errors(words, result.mape is not None)
+    cautions = {
+        "observed": bool(result.subject.weather_columns),
+        "narrow": result.overall["coverage"] < _NARROW_COVERAGE,
+    }
+    trust = [] if errors.in_percent else [say("forecast.backtest.no_mape")]
+    return Page(
+        title=say("forecast.backtest.title"),
+        subtitle=words.subtitle,
+        lead=_lead(result, words),
+        headlines=list(map(Headline, errors.cells(result.overall), errors.headers)),
+        sections=[
+            Section(say("forecast.backtest.against"), _against_actual(result, errors)),
+            Section(say("forecast.backtest.where"), _breakdowns(result, errors)),
+            Section(say("forecast.backtest.worst"), _worst_days(result, errors)),
+            *closing_sections(result, say, trust, _protocol(result, say)),
+        ],
+        cautions=[
+            *(say(f"forecast.backtest.{name}") for name, due in cautions.items() if due),
+            *shared_cautions(result, say),
+        ],
+    )
+
+
+def _lead(result: Backtest, words: Wording) -> list[str]:
+    say, skill = words.say, result.overall["skill"]
+    key = "forecast.backtest.lead_mae" if result.mape is None else "forecast.backtest.lead_mape"
+    lead = [say(key, count=result.days.height, mape=_mape(result.mape), mae=words.load(result.mae))]
+    if skill is not None and abs(skill) >= 0.005:
+        lead.append(say(f"forecast.backtest.{'better' if skill > 0 else 'worse'}", skill=percent(abs(skill), 0)))
+    return [*lead, say("forecast.backtest.coverage", coverage=percent(result.overall["coverage"], 0))]
+
+
+def _protocol(result: Backtest, say: Say) -> list[str]:
+    issued = say("forecast.backtest.issued_midnight")
+    if result.issued_minute is not None:
+        issued = say("forecast.backtest.issued_at", time="{:02}:{:02}".format(*divmod(result.issued_minute, 60)))
+    return [say("common.sentence_gap").join([issued, say("forecast.backtest.refit", count=result.refit_days)])]
+
+
+def _replayed(rows: pl.DataFrame, words: Wording, title: str) -> Chart:
+    """Of several series, the one with the largest errors in these rows."""
+    rows = rows.filter(pl.col("days_ahead") == 1)
+    missed = rows.group_by("series", maintain_order=True).agg((pl.col("forecast") - pl.col("actual")).abs().sum())
+    series = missed["series"][missed["forecast"].arg_max() or 0]
+    rows = rows.filter(pl.col("series") == series)
+    lines = [forecast_line(rows, words.say, words.colour(series)), actual_line(rows, "actual", words.say)]
+    return chart(f"{words.name(series)} · {title}" if missed.height > 1 else title, lines, Axis(), words.load_axis)
+
+
+def _against_actual(result: Backtest, errors: _Errors) -> list[Block]:
+    words, say = errors.words, errors.words.say
+    last_days = result.rows.filter(_DATE.max() - timedelta(days=_SHOWN_DAYS) < _DATE)
+    daily = Series("", result.days["date"], errors.of(result.days), style="bars")
+    blocks: list[Block] = [
+        _replayed(last_days, words, say("forecast.backtest.last_days")),
+        chart(say("forecast.backtest.by_day"), [daily], Axis(), errors.axis, height_px=260),
+    ]
+    if result.subject.are_named:
+        rows = [errors.cells(score) for score in result.series.iter_rows(named=True)]
+        blocks.append(series_table(words, errors.headers, rows, say("forecast.backtest.by_series")))
+    return blocks
+
+
+def _breakdowns(result: Backtest, errors: _Errors) -> list[Block]:
+    say = errors.words.say
+
+    def beside_last_week(name: str, x: Any, scores: pl.DataFrame, axis: Axis, style: Any) -> Chart:
+        series = [
+            Series(say("forecast.backtest.this"), x, errors.of(scores), MAIN, style),
+            Series(say("forecast.backtest.last_week"), x, errors.of(scores, "last_week_"), MUTED, style),
+        ]
+        return chart(say(f"forecast.backtest.{name}"), series, axis, errors.axis)
+
+    weekdays = [say(f"common.weekday.{day - 1}") for day in result.by_weekday["weekday"]]
+    hours = Axis(say("common.time_of_day"), "hours")
+    days = dict(result.days["day_kind"].value_counts().iter_rows())
+    kinds = [
+        [say(f"forecast.kinds.{score['day_kind']}"), days[score["day_kind"]], *errors.cells(score)]
+        for score in result.by_day_kind.iter_rows(named=True)
+    ]
+    blocks: list[Block] = [
+        Grid(
+            [
+                beside_last_week("by_hour", result.by_hour["hour"] + 0.5, result.by_hour, hours, "line"),
+                beside_last_week("by_weekday", weekdays, result.by_weekday, Axis(), "bars"),
+            ]
+        ),
+        Table(
+            [say("forecast.backtest.kind"), say("forecast.backtest.days"), *errors.headers],
+            kinds,
+            say("forecast.backtest.by_kind"),
+        ),
+    ]
+    if result.by_days_ahead.height > 1:
+        ahead = [[score["days_ahead"], *errors.cells(score)] for score in result.by_days_ahead.iter_rows(named=True)]
+        blocks.append(
+            Table([say("forecast.backtest.ahead"), *errors.headers], ahead, say("forecast.backtest.by_ahead"))
+        )
+    return blocks
+
+
+def _worst_days(result: Backtest, errors: _Errors) -> list[Block]:
+    words, say, worst = errors.words, errors.words.say, result.worst_days
+    rows = [
+        [
+            words.day(day["date"]),
+            (say.lang == "en" and day["holiday"]) or say(f"forecast.kinds.{day['day_kind']}"),
+            *errors.cells(day)[:-2],
+            number(day["bias"], signed=True),
+        ]
+        for day in worst.iter_rows(named=True)
+    ]
+    headers = [say("forecast.date"), say("forecast.backtest.kind"), *errors.headers[:-2], say("forecast.backtest.bias")]
+    title = say("forecast.backtest.worst_chart", day=words.day(worst["date"][0]))
+    return [Table(headers, rows), _replayed(result.rows.filter(_DATE.eq(worst["date"][0])), words, title)]
