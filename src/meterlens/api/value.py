@@ -1,21 +1,29 @@
 """`value tier`, `value train` and `value score`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
-from typing import Unpack
+from os import PathLike
+from typing import TYPE_CHECKING, Unpack
 
 import polars as pl
 
 from meterlens.analyses.ledger.conventions import Billed
 from meterlens.analyses.ledger.months import month_end, month_number
 from meterlens.analyses.value.book import CUSTOMER_NUMBER, Book
+from meterlens.analyses.value.lessons import label_lesson, tier_lesson
 from meterlens.analyses.value.tiering import Tiering, tier_customers
+from meterlens.api.cluster import Spark
 from meterlens.api.job import job
 from meterlens.api.ledger import bill_batches
 from meterlens.files.options import ReadOptions, Source
 from meterlens.files.table import Role, Table, read_table
 from meterlens.problems import InputError, OptionError, require_choice
+
+if TYPE_CHECKING:
+    from meterlens.analyses.value.scoring import ValueScores
+    from meterlens.analyses.value.training import ValueTraining
 
 _CUSTOMER_ROLES = (
     Role("customer_id", "id"),
@@ -23,7 +31,8 @@ _CUSTOMER_ROLES = (
     Role("opened_on", "date", required=False),
     Role("closed_on", "date", required=False),
 )
-MOST_CLASSES = 200
+BILLED = ("charges", "balance")
+MOST_CLASSES, MOST_HORIZON_MONTHS = 200, 36
 
 
 @job
@@ -36,6 +45,7 @@ def value_tier(
     within: str | None = None,
     billed: Billed | None = None,
     threads: int | None = None,
+    spark: Spark = None,
     **reading: Unpack[ReadOptions],
 ) -> Tiering:
     """Place every customer in a value tier, from what the ledger knew at the end of the month `as_of`."""
@@ -44,10 +54,81 @@ def value_tier(
     return tier_customers(_book(bills, customers, within, reading), tiers, day, billed, within)
 
 
+@job
+def value_train(
+    bills: Source,
+    *,
+    customers: Source | None = None,
+    labels: Source | None = None,
+    inputs: Sequence[str] | None = None,
+    horizon: int = 6,
+    tiers: int = 5,
+    as_of: str | date | None = None,
+    within: str | None = None,
+    billed: Billed | None = None,
+    learning_curve: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> "ValueTraining":
+    """Teach the network `labels`, or else the tier `horizon` months ahead. `inputs` are further ledger columns."""
+    from meterlens.analyses.value.training import train_and_judge  # needs the neural extra, as `value_tier` does not
+
+    _check(tiers, billed)
+    if not 1 <= horizon <= MOST_HORIZON_MONTHS:
+        raise OptionError(f"--horizon is {horizon}, but must be from 1 to {MOST_HORIZON_MONTHS} months.")
+    day, book = _month_end(as_of), _book(bills, customers, within, reading)
+    further = _further_columns(book, inputs or [])
+    if labels is None:
+        lesson = tier_lesson(book, tiers, within, horizon, day, billed, further, seed)
+    else:
+        table = read_table(labels, [Role("customer_id", "id"), Role("label", "text")], reading, what="labels")
+        book = replace(book, findings=(*book.findings, *table.findings))
+        known = _one_row_each(replace(table, frame=table.frame.drop_nulls("label")))
+        lesson = label_lesson(book, known, day, billed, further, seed)
+    return train_and_judge(book, lesson, learning_curve, seed)
+
+
+@job
+def value_score(
+    model: "str | PathLike[str] | ValueTraining",
+    bills: Source,
+    *,
+    customers: Source | None = None,
+    as_of: str | date | None = None,
+    billed: Billed | None = None,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> "ValueScores":
+    """Predict each customer's class, with probabilities, and flag those on whom the two branches disagree."""
+    from meterlens.analyses.value.model import open_model
+    from meterlens.analyses.value.scoring import score_customers
+
+    if billed is not None:
+        require_choice("--billed", billed, BILLED)
+    day, opened = _month_end(as_of), open_model(model) if isinstance(model, str | PathLike) else model.model
+    book = _book(bills, customers, opened.rule.within if opened.rule else None, reading)
+    _further_columns(book, [name for name in opened.inputs.further if name in book.schema])
+    return score_customers(opened, book, day, billed)
+
+
+def _further_columns(book: Book, asked: Sequence[str]) -> list[str]:
+    names = [name.strip() for text in ([asked] if isinstance(asked, str) else asked) for name in text.split(",")]
+    numeric = [
+        name for name, kind in book.schema.items() if kind.is_numeric() and name not in ("billed", "kwh", "paid")
+    ]
+    if unknown := [name for name in names if name not in numeric]:
+        raise OptionError(
+            f"{book.source}: the input {unknown[0]!r} is not a further column of numbers in the ledger "
+            f"(found: {', '.join(numeric) or 'none'}). Name one of those with --inputs."
+        )
+    return sorted(set(names))
+
+
 def _check(tiers: int, billed: Billed | None) -> None:
     require_choice("--tiers", tiers, range(3, 10))
     if billed is not None:
-        require_choice("--billed", billed, ("charges", "balance"))
+        require_choice("--billed", billed, BILLED)
 
 
 def _month_end(as_of: str | date | None) -> date | None:

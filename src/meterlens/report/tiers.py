@@ -1,9 +1,14 @@
 """How value tiers are named and coloured, the same in every report."""
 
+from collections.abc import Sequence
+
+import polars as pl
+
 from meterlens.analyses.value.rule import TIERS
 from meterlens.messages import Say
 from meterlens.report.charts import MUTED, colour
-from meterlens.report.page import Cell
+from meterlens.report.formats import number
+from meterlens.report.page import Cell, Table
 
 # The published five take the first, clearest colours.
 _PUBLISHED = ("diamond", "platinum", "premium potential", "young potential", "small")
@@ -20,3 +25,21 @@ def tier_name(tier: str | None, say: Say) -> str:
 
 def tier_cell(tier: str | None, say: Say) -> Cell:
     return Cell(tier_name(tier, say), tier_colour(tier))
+
+
+def class_cell(name: str, classes: Sequence[str], are_tiers: bool, say: Say) -> Cell:
+    """A class of the network: a tier, or one of the utility's own labels."""
+    return tier_cell(name, say) if are_tiers else Cell(name, colour(classes.index(name)))
+
+
+def moves_table(moves: pl.DataFrame, corner: str, say: Say) -> Table:
+    """`moves` has three columns: the earlier tier, the later tier and the number of customers."""
+    counts = {(earlier, later): customers for earlier, later, customers in moves.iter_rows()}
+    earliers, laters = ([tier for tier in (*TIERS, None) if tier in side] for side in zip(*counts, strict=True))
+    rows = []
+    for earlier in earliers:
+        moved = [counts.get((earlier, later), 0) for later in laters]
+        rows.append(
+            [tier_cell(earlier, say), *(Cell(number(count), shade=0.6 * count / sum(moved)) for count in moved)]
+        )
+    return Table([corner, *(tier_name(tier, say) for tier in laters)], rows)

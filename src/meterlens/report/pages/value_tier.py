@@ -3,14 +3,14 @@
 import polars as pl
 
 from meterlens.analyses.value import rule
-from meterlens.analyses.value.rule import TIERS, VALUABLE
+from meterlens.analyses.value.rule import VALUABLE
 from meterlens.analyses.value.tiering import LOOK_BACK_MONTHS, Tiering
 from meterlens.messages import Say
 from meterlens.report.charts import Axis, Series, chart
 from meterlens.report.common import findings_blocks
 from meterlens.report.formats import number, percent
 from meterlens.report.page import Block, Bullets, Cell, Chart, Headline, Page, Section, Table, Text
-from meterlens.report.tiers import tier_cell, tier_colour, tier_name
+from meterlens.report.tiers import moves_table, tier_cell, tier_colour, tier_name
 
 _ROWS_SHOWN = 15
 _PROFILE = (
@@ -102,18 +102,16 @@ def _profile(result: Tiering, say: Say) -> Table:
 
 
 def _moves(result: Tiering, say: Say) -> list[Block]:
-    counts = {(before, now): customers for before, now, customers in result.moves.iter_rows()}
-    tiered = {pair: customers for pair, customers in counts.items() if None not in pair}
-    if not tiered:
+    tiered = result.moves.drop_nulls()
+    if tiered.is_empty():
         return [Text(say("value.tier.no_moves"))]
-    befores, nows = ([tier for tier in (*TIERS, None) if tier in side] for side in zip(*counts, strict=True))
-    rows = []
-    for before in befores:
-        moved = [counts.get((before, now), 0) for now in nows]
-        rows.append([tier_cell(before, say), *(Cell(number(count), shade=0.6 * count / sum(moved)) for count in moved)])
-    stayed = sum(customers for (before, now), customers in tiered.items() if before == now) / sum(tiered.values())
-    headers = [say("value.tier.then_now"), *(tier_name(tier, say) for tier in nows)]
-    return [Text(say("value.tier.stayed", share=percent(stayed))), Table(headers, rows)]
+    stayed = tiered.select(
+        pl.col("customers").dot(pl.col("previous_tier") == pl.col("tier")) / pl.sum("customers")
+    ).item()
+    return [
+        Text(say("value.tier.stayed", share=percent(stayed))),
+        moves_table(result.moves, say("value.tier.then_now"), say),
+    ]
 
 
 def _watch_list(watched: pl.DataFrame, say: Say) -> Table:

@@ -1,0 +1,53 @@
+"""The model of `value train`, and its file."""
+
+from dataclasses import asdict, dataclass
+from os import PathLike
+
+from meterlens.analyses.ledger.conventions import Billed
+from meterlens.analyses.value.histories import Inputs
+from meterlens.analyses.value.rule import Cuts, TierRule
+from meterlens.files.model_file import ModelFile, load_model
+from meterlens.learn.lstm.fitted import FittedNetwork
+from meterlens.learn.lstm.settings import Settings
+
+KIND = "value train"
+
+
+@dataclass(frozen=True)
+class ValueModel:
+    network: FittedNetwork
+    classes: tuple[str, ...]
+    inputs: Inputs
+    billed: Billed
+    rule: TierRule | None  # None if the classes are the utility's own labels
+    horizon_months: int | None
+    test_accuracy: float
+
+    def file(self) -> ModelFile:
+        header = {
+            "settings": asdict(self.network.settings),
+            "classes": self.classes,
+            "inputs": asdict(self.inputs),
+            "billed": self.billed,
+            "rule": asdict(self.rule) if self.rule else None,
+            "horizon_months": self.horizon_months,
+            "test_accuracy": self.test_accuracy,
+        }
+        return ModelFile(KIND, header, self.network.arrays())
+
+
+def open_model(path: str | PathLike[str]) -> ValueModel:
+    return load_model(path, KIND, _rebuilt)
+
+
+def _rebuilt(file: ModelFile) -> ValueModel:
+    header, rule = file.header, file.header["rule"]
+    names = {kind: tuple(names) for kind, names in header["inputs"].items() if kind != "months"}
+    inputs = Inputs(int(header["inputs"]["months"]), **names)
+    network = FittedNetwork.from_arrays(Settings(**header["settings"]), len(header["classes"]), file.arrays)
+    if len(network.encoding.mean) != len(inputs.names):
+        raise ValueError("the inputs do not fit the network")
+    if rule is not None:
+        rule = TierRule(tuple(rule["tiers"]), rule["within"], tuple(Cuts(**cuts) for cuts in rule["cuts"]))
+    classes, accuracy = tuple(header["classes"]), float(header["test_accuracy"])
+    return ValueModel(network, classes, inputs, header["billed"], rule, header["horizon_months"], accuracy)

@@ -1,0 +1,58 @@
+"""A trained network: its predictions, and its form as plain arrays."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterlens.learn.lstm.encoding import Encoded, Encoding
+from meterlens.learn.lstm.extra import jax
+from meterlens.learn.lstm.network import Network
+from meterlens.learn.lstm.settings import Settings
+
+_BLOCK_ROWS = 512  # always the same shape: it compiles once, and a row's answer never depends on the others
+_forward = jax.jit(Network.__call__)
+
+
+@dataclass(frozen=True)
+class FittedNetwork:
+    settings: Settings
+    classes: int
+    encoding: Encoding
+    network: Network
+
+    def probabilities(self, histories: NDArray[np.float32]) -> NDArray[np.float64]:
+        """Heads × customers × classes: the joint head, then each branch's own."""
+        outputs = head_outputs(self.network, self.encoding.apply(histories))
+        return np.exp(log_probabilities(outputs, self.classes))
+
+    def arrays(self) -> dict[str, NDArray]:
+        weights = jax.tree.leaves(self.network)
+        return asdict(self.encoding) | {f"weights_{index}": np.asarray(leaf) for index, leaf in enumerate(weights)}
+
+    @staticmethod
+    def from_arrays(settings: Settings, classes: int, arrays: Mapping[str, NDArray]) -> "FittedNetwork":
+        encoding = Encoding(*(arrays[field.name] for field in fields(Encoding)))
+        blank = Network(len(encoding.mean), encoding.channels, classes, settings, np.random.default_rng(0))
+        leaves, structure = jax.tree.flatten(blank)
+        weights = [arrays[f"weights_{index}"].astype(np.float32) for index in range(len(leaves))]
+        if any(
+            got.shape != leaf.shape or not np.isfinite(got).all() for got, leaf in zip(weights, leaves, strict=True)
+        ):
+            raise ValueError("the weights do not fit the network")
+        return FittedNetwork(settings, classes, encoding, jax.tree.unflatten(structure, weights))
+
+
+def head_outputs(network: Network, encoded: Encoded) -> NDArray[np.float64]:
+    count = len(encoded.bins)
+    rows = np.minimum(np.arange(count + -count % _BLOCK_ROWS), count - 1).reshape(-1, _BLOCK_ROWS)
+    blocks = [_forward(network, Encoded(*(part[block] for part in encoded))) for block in rows]
+    return np.concatenate(blocks, axis=1, dtype=np.float64)[:, :count]
+
+
+def log_probabilities(outputs: NDArray[np.float64], classes: int) -> NDArray[np.float64]:
+    """A single output, trained on squared error, is a class number: the nearest class is the likeliest."""
+    logits = outputs if outputs.shape[-1] == classes else -2 * (outputs - np.arange(classes)) ** 2
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))

@@ -1,0 +1,77 @@
+"""The report of `value score`: where customers are heading, and who may slip."""
+
+import polars as pl
+
+from meterlens.analyses.value.scoring import ValueScores
+from meterlens.messages import Say
+from meterlens.report.charts import MUTED, Axis, Series, chart
+from meterlens.report.common import findings_blocks
+from meterlens.report.formats import number, percent
+from meterlens.report.page import Block, Headline, Page, Section, Table, Text
+from meterlens.report.tiers import class_cell, moves_table, tier_cell
+
+_ROWS_SHOWN = 15
+
+
+def build(result: ValueScores, say: Say) -> Page:
+    scored, months = result.scores.drop_nulls("predicted"), result.model.horizon_months
+    review, accuracy = percent(scored["review"].sum() / scored.height), percent(result.model.test_accuracy)
+    headlines = [
+        Headline(number(scored.height), say("value_network.score.headline.scored")),
+        Headline(review, say("value_network.headline.review")),
+        Headline(accuracy, say("value_network.train.headline.accuracy")),
+    ]
+    if result.model.rule:
+        headlines.insert(1, Headline(number(result.likely_to_slip.height), say("value.tier.watch").lower()))
+    return Page(
+        title=say(f"value_network.score.title.{'tiers' if months else 'labels'}", months=months),
+        subtitle=say("value.subtitle", customers=number(result.scores.height), day=result.day),
+        lead=[*_answer(result, scored, say), say("value_network.score.lead.review", share=review)],
+        headlines=headlines,
+        sections=[
+            Section(say("value_network.score.classes"), _classes(result, say)),
+            Section(say("value_network.score.moves"), [_moves(scored, say)] if months else []),
+            Section(say("value.tier.watch"), [_slipping(result, say)] if result.likely_to_slip.height else []),
+            Section(say("common.trust"), [Text(say("value_network.score.trust", accuracy=accuracy))]),
+            Section(say("common.data_quality"), findings_blocks(result.findings, say)),
+        ],
+    )
+
+
+def _answer(result: ValueScores, scored: pl.DataFrame, say: Say) -> list[str]:
+    if not result.model.rule:
+        name, customers, *_ = result.brief().sort("predicted").row(-1)
+        return [say("value_network.score.lead.labels", name=name, share=percent(customers / scored.height))]
+    moving = percent((scored["predicted"] != scored["tier_today"]).sum() / scored.height)
+    lead = [say("value_network.score.lead.tiers", share=moving, months=result.model.horizon_months)]
+    if (slipping := result.likely_to_slip).height:
+        revenue = percent(float(slipping["year_bill_mean"].sum()) / (float(scored["year_bill_mean"].sum()) or 1))
+        counts = {"count": slipping.height, "customers": number(slipping.height)}
+        lead.append(say("value_network.score.lead.slipping", revenue=revenue, **counts))
+    return lead
+
+
+def _classes(result: ValueScores, say: Say) -> list[Block]:
+    model, counts = result.model, result.brief()
+    cells = [class_cell(name, model.classes, bool(model.rule), say) for name in model.classes]
+    names, colours = [cell.text for cell in cells], [cell.colour or MUTED for cell in cells]
+    bars = chart("", [Series("", counts["predicted"], names, colours, "bars")], Axis(say("common.customers")), Axis())
+    headers = [say("value_network.class"), *(say(f"value_network.score.{name}") for name in counts.columns[1:])]
+    rows = [[cell, *row[1:]] for cell, row in zip(cells, counts.rows(), strict=True)]
+    return [bars, Table(headers, rows, caption=say("value_network.score.expected_note"))]
+
+
+def _moves(scored: pl.DataFrame, say: Say) -> Table:
+    return moves_table(scored.group_by("tier_today", "predicted").len(), say("value_network.score.now_then"), say)
+
+
+def _slipping(result: ValueScores, say: Say) -> Table:
+    slipping = result.likely_to_slip
+    columns = ("customer_id", "tier_today", "predicted", "slip_risk", "year_bill_mean")
+    rows = [
+        [customer, tier_cell(today, say), tier_cell(later, say), percent(risk, 0), bill]
+        for customer, today, later, risk, bill in slipping.head(_ROWS_SHOWN).select(columns).rows()
+    ]
+    headers = [say("value.customer"), *(say(f"value_network.score.{name}") for name in ("today", "later", "risk"))]
+    caption = say("value_network.score.slipping_caption", shown=len(rows), customers=number(slipping.height))
+    return Table([*headers, say("value.indicator.year_bill_mean")], rows, caption=caption)
