@@ -89,6 +89,13 @@ def test_a_signal_sets_the_windows(tmp_path, column, late_hours):
     assert (found["peak"], found["valley"]) == ("11:00-15:00", "02:00-07:00")
 
 
+def test_an_unreadable_price_is_reported(tmp_path):
+    lines = readings(MIDDAY).select("timestamp", price="kwh").write_csv().splitlines()
+    lines[5] += "x?"
+    result = ml.tariff_design(homes(), current="flat", signal=saved(tmp_path, "\n".join(lines), "signal.csv"))
+    assert result.findings["detail"].str.contains("signal.csv").any()
+
+
 def test_what_cannot_be_designed(tmp_path):
     with pytest.raises(InputError, match="every hour of the day"):
         ml.tariff_design(homes(), current="flat", signal=readings(1.0, minutes=1440).select("timestamp", price="kwh"))

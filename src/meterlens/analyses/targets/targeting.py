@@ -1,6 +1,7 @@
 """The fewest customers who can promise a reduction in a window of the day."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,6 +25,8 @@ _CURVE_POINTS = 200
 
 
 def target_customers(data: MeterData, goal: Goal, model: SegmentModel | None, weather: Table | None) -> Targeting:
+    if weather is not None:
+        data = replace(data, findings=(*data.findings, *weather.findings))
     batches = data.batches.keep("Reading")
     surveys = batches.map(partial(_survey, goal.window)).collect("Finding high-demand days")
     cleaning = CleaningSummary.merged(summary for summary, _ in surveys).with_files(data)

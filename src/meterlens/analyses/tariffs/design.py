@@ -41,6 +41,7 @@ def design_tariff(
         plan = plan_from_readings(_sound_load(batches, data), rates, brief.min_hours)
     else:
         plan = plan_from_signal(brief.signal, brief.min_hours)
+        data = replace(data, findings=(*data.findings, *brief.signal.findings))
     draft = _drafted(current, plan, brief.ratio)
     metering = Metering(rates, Rates.of(draft), model, elasticity)
     metered = batches.map(metering.measure).keep("Metering")

@@ -20,7 +20,7 @@ def price_signal(table: Table) -> DailyCurves:
     cell, cells = row * 24 + minutes % 1440 // 60, len(days) * 24
     counts = np.bincount(cell, minlength=cells)
     means = np.bincount(cell, stamps["price"].to_numpy(), cells) / np.where(counts, counts, np.nan)
-    return _checked(DailyCurves(days, means.reshape(-1, 24)), table.source)
+    return _checked(DailyCurves(days, means.reshape(-1, 24), table.findings), table.source)
 
 
 def load_signal(data: MeterData) -> DailyCurves:
@@ -29,7 +29,7 @@ def load_signal(data: MeterData) -> DailyCurves:
     whole = hours.filter(pl.len().over("day") == pl.col("series").n_unique())
     days = whole["day"].unique(maintain_order=True).to_numpy()
     values = whole["kw"].to_numpy().reshape(len(days), hours["series"].n_unique(), 24).sum(axis=1)
-    return _checked(DailyCurves(days, values), ", ".join(file.source for file in data.inferred))
+    return _checked(DailyCurves(days, values, data.findings), ", ".join(file.source for file in data.inferred))
 
 
 def _net_hours(curves: DayCurves) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from meterlens.analyses.tariffs.cutting import Cut, HourSet, best_cut
 from meterlens.analyses.tariffs.kernels import Floats, Ints
 from meterlens.analyses.tariffs.rates import Rates, month_of
 from meterlens.analyses.tariffs.times import ALL_MONTHS, DAY_KINDS, HOLIDAY, WORKING_DAYS, Grid, months_text
-from meterlens.problems import InputError
+from meterlens.problems import Finding, InputError
 
 NIGHT = np.isin(np.arange(24), (22, 23, 0, 1, 2, 3, 4, 5, 6))
 SMALL_HOURS = slice(0, 6)
@@ -24,6 +24,7 @@ class DailyCurves:
 
     day: Ints
     values: Floats  # days × 24; NaN where unknown
+    findings: tuple[Finding, ...] = ()  # about the file that they came from
 
     def mean_day(self, months: tuple[int, ...], working: bool) -> Floats:
         """Of these months and this kind of day, or of more days where those leave an hour unknown."""
