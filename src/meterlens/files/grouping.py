@@ -29,6 +29,9 @@ class Grouped:
     rows: pl.DataFrame
 
 
+NO_ROWS = Grouped(pl.Series(dtype=pl.String), np.empty(0, np.int64), pl.DataFrame())
+
+
 @kernel
 def _count_ranks(ranks: NDArray[np.int32], codes: NDArray[np.int32], counts: NDArray[np.int64]) -> bool:
     """Count the rows of each rank, and say whether they are in order already."""

@@ -2,18 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from meterlens.files.batches import LocalBatches
+from meterlens.files.batches import Batches, LocalBatches
 from meterlens.files.choices import Choices, checked
-from meterlens.files.grouping import Grouped, Sorter, grouped
+from meterlens.files.grouping import NO_ROWS, Grouped, Sorter, grouped
 from meterlens.files.layouts.channels import Use, counted_measures, described, use_of
 from meterlens.files.layouts.inference import infer_layout, with_date_order
-from meterlens.files.layouts.layout import ClockKind, Layout, Part, read_part
+from meterlens.files.layouts.layout import Layout, Part, read_part
 from meterlens.files.layouts.row_batches import Series, row_batch
 from meterlens.files.options import ReadOptions, Source
 from meterlens.files.raw.cells import coded
@@ -22,14 +22,17 @@ from meterlens.files.raw.opening import EmptyTableError, open_tables
 from meterlens.files.raw.sources import File
 from meterlens.files.raw.table import Chunk, RawTable
 from meterlens.files.raw.trouble import Trouble, judged
-from meterlens.files.rows import Inferred, Piece, ReadingRows, RowBatch
-from meterlens.files.stamps.clock import Marks
+from meterlens.files.rows import Inferred, Piece, ReadingRows
+from meterlens.files.scattered import Scattered
+from meterlens.files.stamps.clock import ClockKind, Marks
 from meterlens.files.stamps.marks import Span, marks_shown
 from meterlens.files.values.measures import Measure
 from meterlens.files.vocabulary import shown
 from meterlens.problems import Finding
 from meterlens.runtime import progress
 from meterlens.runtime.threads import in_threads
+
+_Numbers = dict[tuple[tuple[Measure, ...], ClockKind], int]  # of one table's series, among those of all files
 
 
 @dataclass
@@ -40,7 +43,7 @@ class _Seen:
     layout: Layout
     span: Span = field(default_factory=Span)
     trouble: Trouble = field(default_factory=Trouble)
-    numbers: dict[tuple[tuple[Measure, ...], ClockKind], int] = field(default_factory=dict)
+    numbers: _Numbers = field(default_factory=dict)
 
 
 def read_readings(source: Source, options: ReadOptions) -> ReadingRows:
@@ -54,23 +57,27 @@ def read_readings(source: Source, options: ReadOptions) -> ReadingRows:
         for (table, layout), order in zip(opened.planned, answers, strict=True)
     ]
     gathered = _Gathered(list(opened.findings))
-    with progress.task("Reading", opened.size_bytes or None) as advance:
-        gathered.add_tables(tables, advance)
-        for file in opened.set_aside:
-            gathered.add_meter_file(file, options)
-            advance(file.size_bytes)
+    if isinstance(source, Scattered):
+        groups = gathered.add_scattered(source, tables)
+    else:
+        with progress.task("Reading", opened.size_bytes or None) as advance:
+            gathered.add_tables(tables, advance)
+            for file in opened.set_aside:
+                gathered.add_meter_file(file, options)
+                advance(file.size_bytes)
+        loads = gathered.sorter.batches()
+        groups = LocalBatches([partial(_loaded, load) for load in loads]) if loads else None
     gathered.settle(tables, choices)
-    loads = gathered.sorter.batches()
-    if not loads:
+    if groups is None:
         name = tables[0].table.source if tables else opened.set_aside[0].name
         raise EmptyTableError(f"{name}: it holds no readings. Expected rows with a timestamp and kwh.")
     series = [gathered.series[number] for number in range(len(gathered.series))]
-    batches = LocalBatches([partial(_loaded, load, series) for load in loads])
+    batches = groups.map(partial(row_batch, series=series))
     return ReadingRows(batches, tuple(gathered.inferred), tuple(gathered.findings))
 
 
-def _loaded(load: Callable[[], Grouped], series: Sequence[Series]) -> list[RowBatch]:
-    return [row_batch(load(), series)]
+def _loaded(load: Callable[[], Grouped]) -> list[Grouped]:
+    return [load()]
 
 
 def _is_meter_format(file: File) -> bool:
@@ -111,12 +118,24 @@ class _Gathered:
 
         tasks = ((each, chunk) for each in tables for chunk in each.table.chunks())
         for seen, size_bytes, part in in_threads(read, tasks):
-            for measures in part.series:
-                if (measures, part.clock) not in seen.numbers:
-                    seen.numbers[measures, part.clock] = self._next_number()
-            self._add(part.rows, [seen.numbers[measures, part.clock] for measures in part.series])
-            seen.span, seen.trouble = seen.span.joined(part.span), seen.trouble.followed_by(part.trouble)
+            self._note(seen, part)
+            self.sorter.add(_renumbered(part.rows, _numbers_of(part, seen.numbers)))
             advance(size_bytes)
+
+    def add_scattered(self, source: Scattered, tables: Sequence[_Seen]) -> Batches[Grouped] | None:
+        read = partial(_read_apart, [seen.layout for seen in tables])
+        held = source.read([seen.table for seen in tables], read, "Reading")
+        for number, part in held.notes:
+            self._note(tables[number], part)
+        if not any(seen.trouble.rows for seen in tables):
+            return None
+        return held.in_batches(partial(_renumbered_apart, [seen.numbers for seen in tables]))
+
+    def _note(self, seen: _Seen, part: Part) -> None:
+        for measures in part.series:
+            if (measures, part.clock) not in seen.numbers:
+                seen.numbers[measures, part.clock] = self._next_number()
+        seen.span, seen.trouble = seen.span.joined(part.span), seen.trouble.followed_by(part.trouble)
 
     def add_meter_file(self, file: File, options: ReadOptions) -> None:
         numbers = self._channel_numbers
@@ -129,7 +148,7 @@ class _Gathered:
             if piece.rows.height:
                 meters = coded(piece.rows["meter_id"])
                 rows = piece.rows.drop("meter_id").rename({"value": "value_0", "channel": "series"}, strict=False)
-                self._add(grouped(meters.values, meters.codes, rows), [numbers[use] for use in uses])
+                self.sorter.add(_renumbered(grouped(meters.values, meters.codes, rows), [numbers[use] for use in uses]))
             self.inferred += [piece.inferred] if piece.inferred else []
             self.findings += piece.findings
 
@@ -165,16 +184,31 @@ class _Gathered:
         self._series_count += 1
         return self._series_count - 1
 
-    def _add(self, part: Grouped, numbers: list[int]) -> None:
-        """Renumber a part's own series. The first series of all needs no column."""
-        rows = part.rows
-        if len(numbers) > 1 and "series" in rows:
-            rows = rows.with_columns(series=np.array(numbers, np.int32)[rows["series"].to_numpy()])
-        elif numbers and numbers[0]:
-            rows = rows.with_columns(series=pl.lit(numbers[0], pl.Int32))
-        else:
-            rows = rows.drop("series", strict=False)
-        self.sorter.add(Grouped(part.ids, part.counts, rows))
+
+def _numbers_of(part: Part, numbers: _Numbers) -> list[int]:
+    return [numbers[measures, part.clock] for measures in part.series]
+
+
+def _renumbered(part: Grouped, numbers: list[int]) -> Grouped:
+    """Renumber a part's own series. The first series of all needs no column."""
+    rows = part.rows
+    if len(numbers) > 1 and "series" in rows:
+        rows = rows.with_columns(series=np.array(numbers, np.int32)[rows["series"].to_numpy()])
+    elif numbers and numbers[0]:
+        rows = rows.with_columns(series=pl.lit(numbers[0], pl.Int32))
+    else:
+        rows = rows.drop("series", strict=False)
+    return Grouped(part.ids, part.counts, rows)
+
+
+def _read_apart(layouts: Sequence[Layout], table: int, chunk: Chunk) -> tuple[Grouped, Part]:
+    """A chunk's rows, and all else that was seen in it."""
+    part = read_part(chunk, layouts[table])
+    return part.rows, replace(part, rows=NO_ROWS)
+
+
+def _renumbered_apart(numbers: Sequence[_Numbers], table: int, part: Part, rows: Grouped) -> Grouped:
+    return _renumbered(rows, _numbers_of(part, numbers[table]))
 
 
 def _marks(seen: _Seen, span_of_all: Span, choices: Choices) -> Marks:

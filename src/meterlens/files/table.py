@@ -1,7 +1,7 @@
 """Reading any table but readings: bills, customers, weather, outages, features."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
@@ -11,6 +11,7 @@ from meterlens.files.batches import Batches, LocalBatches
 from meterlens.files.grouping import Grouped, Sorter, grouped
 from meterlens.files.options import ReadOptions, Source
 from meterlens.files.raw.table import Chunk
+from meterlens.files.scattered import Scattered
 from meterlens.files.table_cells import Kind, TablePart, TablePlan, table_part
 from meterlens.files.table_reader import TableReader
 from meterlens.files.table_roles import Others, Role
@@ -62,18 +63,38 @@ def customer_batches(
     The first role of kind "id", which must be required, names the customer.
     """
     reader = TableReader(source, roles, options, what, others)
-    loads = _slices_in_place(reader) or _sorted_batches(reader)
-    batches = LocalBatches([partial(_loaded, load, reader.schema) for load in loads])
+    if isinstance(source, Scattered):
+        batches = _scattered_batches(source, reader, what)
+    else:
+        loads = _slices_in_place(reader) or _sorted_batches(reader)
+        batches = LocalBatches([partial(_loaded, load, reader.schema) for load in loads])
     return TableBatches(batches, reader.schema, reader.source, reader.columns, reader.findings)
 
 
-def _sorted_batches(reader: TableReader) -> list[Load]:
-    def sort(part: TablePart) -> Grouped:
-        assert part.first_id is not None
-        return grouped(part.first_id.values, part.first_id.codes, part.frame)
+def _by_id(part: TablePart) -> Grouped:
+    assert part.first_id is not None
+    return grouped(part.first_id.values, part.first_id.codes, part.frame)
 
+
+def _scattered_batches(source: Scattered, reader: TableReader, what: str) -> Batches[pl.DataFrame]:
+    while True:
+        held = source.read(reader.tables, partial(_read_apart, reader.plans), f"Reading the {what}")
+        if reader.accepts(held.notes):
+            return held.in_batches().map(partial(_rows_in_schema, reader.schema))
+
+
+def _read_apart(plans: Sequence[TablePlan], table: int, chunk: Chunk) -> tuple[Grouped, TablePart]:
+    part = table_part(chunk, plans[table])
+    return _by_id(part), replace(part, frame=pl.DataFrame(), first_id=None)
+
+
+def _rows_in_schema(schema: pl.Schema, group: Grouped) -> pl.DataFrame:
+    return _in_schema(group.rows, schema)
+
+
+def _sorted_batches(reader: TableReader) -> list[Load]:
     sorter = Sorter()
-    while not reader.read(sort, sorter.add):
+    while not reader.read(_by_id, sorter.add):
         sorter = Sorter()
     return [partial(_rows_of, load) for load in sorter.batches()]
 

@@ -1,7 +1,7 @@
 """One pass over the files of a table, which checks all that its first rows suggested."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -67,18 +67,26 @@ class TableReader:
             part = table_part(chunk, plans[number])
             return number, chunk.size_bytes, part, prepare(part)
 
-        skipped, emptied = [Trouble()] * len(plans), [Trouble()] * len(plans)
-        misfits: Counter[str] = Counter()
-        filled: Counter[str] = Counter()
-        tasks = ((number, chunk) for number, table in enumerate(self.tables) for chunk in table.chunks())
-        with progress.task(f"Reading the {self._what}", self._opened.size_bytes or None) as advance:
+        def parts(advance: progress.Advance) -> Iterator[tuple[int, TablePart]]:
+            tasks = ((number, chunk) for number, table in enumerate(self.tables) for chunk in table.chunks())
             for number, size_bytes, part, prepared in in_threads(work, tasks):
                 keep(prepared)
-                skipped[number] = skipped[number].followed_by(part.skipped)
-                emptied[number] = emptied[number].followed_by(part.emptied)
-                misfits.update(part.misfits)
-                filled.update(part.filled)
+                yield number, part
                 advance(size_bytes)
+
+        with progress.task(f"Reading the {self._what}", self._opened.size_bytes or None) as advance:
+            return self.accepts(parts(advance))
+
+    def accepts(self, parts: Iterable[tuple[int, TablePart]]) -> bool:
+        """Judge one pass by its parts, in order and each with its table's number. False as for `read`."""
+        skipped, emptied = [Trouble()] * len(self.plans), [Trouble()] * len(self.plans)
+        misfits: Counter[str] = Counter()
+        filled: Counter[str] = Counter()
+        for number, part in parts:
+            skipped[number] = skipped[number].followed_by(part.skipped)
+            emptied[number] = emptied[number].followed_by(part.emptied)
+            misfits.update(part.misfits)
+            filled.update(part.filled)
         findings = self._opened.findings + self._judged(skipped, "files.unreadable_rows")
         if not any(trouble.rows for trouble in skipped):
             raise EmptyTableError(f"{self.source}: it has no rows of data. Expected a table of {self._what}.")

@@ -23,7 +23,7 @@ HEADERS = {
         "10001",
     ),
     "american portal": (
-        'Name,A B\nAddress,"1 W MAIN ST, TOWN"\nAccount Number,12\n\nTYPE,DATE,START TIME,END TIME,USAGE,UNITS,COST,NOTES',
+        'Name,A\nAddress,"1 W MAIN, TOWN"\nAccount,12\n\nTYPE,DATE,START TIME,END TIME,USAGE,UNITS,COST,NOTES',
         "Electric usage,{s:%Y-%m-%d},{s:%H:%M},{s:%H}:59,{v},kWh,$0.05",
         "home",
     ),

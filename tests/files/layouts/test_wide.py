@@ -111,3 +111,28 @@ def test_one_bad_cell_costs_only_its_own_meter(tmp_path):
     read.assert_is(readings, meter="m1")
     assert datetime(2025, 1, 13) not in read.series(meter="m2")
     assert read.findings["unreadable_rows"].detail.endswith("line 2")
+
+
+def test_one_bad_cell_does_not_cost_its_day(tmp_path):
+    header = "date," + ",".join(f"{hour}:00" for hour in range(24))
+    rows = [f"2025-01-{day}" + ",1" * 24 for day in range(13, 18)]
+    read = Read(saved(tmp_path, "\n".join([header, rows[0].replace(",1", ",oops", 1), *rows[1:]])))
+    assert (read.rows["kwh"].sum(), read.findings["unreadable_rows"].count) == (5 * 24 - 1, 1)
+
+
+def test_the_columns_of_a_day_may_stand_in_any_order(tmp_path):
+    day = home(days=1)[::-1]
+    text = ",".join(f"{start:%H:%M}" for start, *_ in day) + ",date\n" + ",".join(str(kwh) for *_, kwh in day)
+    Read(saved(tmp_path, text + ",2025-01-13")).assert_is(day)
+
+
+def test_other_times_in_a_row_per_day_are_not_its_stamps(tmp_path):
+    text = row_per_day("P{n}", 30, before="Interval,采集时间,meter,date").replace("\nm,", "\n30,2025-02-01 03:12:45,m,")
+    Read(saved(tmp_path, text), 30).assert_is(home(minutes=30))
+
+
+def test_a_column_per_meter_may_have_its_unit_and_direction_in_the_rows(tmp_path):
+    text = lines("time,unit,direction,m1,m2", "{s},Wh,Import,{wh},{wh}") + lines("", "{s},kWh,Export,{v},0")
+    read = Read(saved(tmp_path, text))
+    read.assert_is(meter="m2")
+    read.assert_is(direction="export", meter="m1")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from meterlens.files.choices import Choices
-from meterlens.files.layouts.layout import ClockKind, Layout
+from meterlens.files.layouts.layout import Layout
 from meterlens.files.rows import Channel, Inferred
-from meterlens.files.stamps.clock import Marks
+from meterlens.files.stamps.clock import ClockKind, Marks
 from meterlens.files.values.measures import KILO_PER_UNIT, Measure, counted, is_outgoing
 from meterlens.files.vocabulary import shown
 from meterlens.problems import InputError

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import polars as pl
+
 from meterlens.files.choices import METERS_IN_HEADER, Choices
 from meterlens.files.layouts.labels import find_labels, find_quality
 from meterlens.files.layouts.layout import Layout
@@ -12,7 +14,7 @@ from meterlens.files.layouts.value_columns import ValueColumns, channel_columns,
 from meterlens.files.raw.conventions import decimal_mark
 from meterlens.files.raw.table import RawTable
 from meterlens.files.stamps.columns import FoundClock, completed, find_clock
-from meterlens.files.values.dates import DateOrder, time_of_day
+from meterlens.files.values.dates import DateOrder
 from meterlens.files.values.measures import Measure, measure_of
 from meterlens.files.values.numbers import holds_numbers
 from meterlens.files.vocabulary import best_column, rank_of, shown
@@ -24,48 +26,42 @@ _PARTS_OF_AN_HOUR = ({0, 15, 30, 45}, {15, 30, 45, 60}, {0, 30}, {30, 60})
 def infer_layout(table: RawTable, choices: Choices) -> Layout:
     """Everything but what needs the order of day and month, which may come from other files: see `with_date_order`."""
     names = table.names
+    given = [column for role in ("kwh", "kwh_exported", "load") for column in choices.named(role, names)]
     free = _without(range(len(names)), choices.named("ignore", names))
-    given_values = [column for role in ("kwh", "kwh_exported", "load") for column in choices.named(role, names)]
-    meter = _meter_column(table, _without(free, given_values), choices)
-    free = _without(free, [meter])
-    found = _clock(table, _without(free, given_values), choices)
-    free = _without(free, found.related)
-    slots = None if found.has_times and not _is_dated_by_day(table, found) else find_slots(table, free, choices)
-    if not (table.has_header or found.has_times or slots):
-        raise InputError(
-            f"{table.source}: it has no header, no times of day, and not 24, 48 or 96 values to a row. Add a header, "
-            "or name the columns by position, as in --column meter_id=column_1."
-        )
-    free = _without(free, slots.columns if slots else ())
-    if meter is None and not table.has_header and (texts := [c for c in free if not holds_numbers(table.sampled(c))]):
-        meter, free = texts[0], _without(free, texts[:1])
-    multiplier = _named_or_best("multiplier", table, _without(free, given_values), choices)
-    numeric = [c for c in _without(free, [multiplier]) if c in given_values or _may_hold_readings(table, c, choices)]
-    described = _without(free, [multiplier, *numeric])
-    quality = find_quality(table, described, choices)
-    labels = find_labels(table, _without(described, [quality]), choices)
-    others = _without(described, [quality, *(label.column for label in labels)])
+    meter = _meter_column(table, _without(free, given), choices)
+    found, slots = _clock_and_slots(table, _without(free, [meter]), given, meter is not None, choices)
+    free = _without(free, [meter, *found.related, *(slots.columns if slots else ())])
+    if meter is None and not table.has_header:
+        meter = next((column for column in free if not holds_numbers(table.sampled(column))), None)
+    multiplier = _named_or_best("multiplier", table, _without(free, given), choices)
+    free = _without(free, [meter, multiplier])
+    numeric = [column for column in free if column in given or _may_hold_readings(table, column, choices)]
+    quality = find_quality(table, _without(free, numeric), choices)
+    labels = find_labels(table, _without(free, [quality, *numeric]), choices)
+    others = _without(free, [quality, *numeric, *(label.column for label in labels)])
     values = _values(table, slots, numeric, others, meter, choices)
     unused = _without(numeric, values.measures)
     doubtful = [*others, *(label.column for label in labels if label.trust != "given"), *unused]
+    columns = slots.columns if slots else tuple(values.measures)
     layout = Layout(
-        "row-per-day" if slots else "column-per-meter" if values.meter_names else "long",
-        table.heading,
-        replace(found.clock, time=None, marks=slots.marks) if slots else found.clock,
-        slots.columns if slots else tuple(values.measures),
-        tuple(values.measures.values()),
-        meter,
-        values.meter_names or (table.stem,),
-        slots,
-        () if values.meter_names else labels,
-        quality,
-        multiplier,
+        kind="row-per-day" if slots else "column-per-meter" if values.meter_names else "long",
+        heading=table.heading,
+        clock=found.clock,
+        values=columns,
+        measures=tuple(values.measures.values()),
+        meter=meter,
+        meter_names=values.meter_names or (table.stem,),
+        slots=slots,
+        labels=labels,
+        quality=quality,
+        multiplier=multiplier,
+        mark=decimal_mark(table, columns, choices.mark),
         zone=choices.zone,
         has_times=found.has_times or slots is not None,
         ignored=tuple(names[column] for column in unused if names[column] and not slots and len(table.sampled(column))),
         unexplained=tuple(names[column] for column in doubtful if measure_of(names[column]).flow != "not_energy"),
     )
-    return _with_titles(replace(layout, mark=decimal_mark(table, layout.values, choices.mark)), table, choices)
+    return _with_titles(layout, table, choices)
 
 
 def with_date_order(layout: Layout, table: RawTable, order: DateOrder | None, choices: Choices) -> Layout:
@@ -105,7 +101,10 @@ def _meter_column(table: RawTable, among: Sequence[int], choices: Choices) -> in
 
 def _numbers_rows(table: RawTable, column: int) -> bool:
     """Whether a column called just "id" counts the rows while their stamps move on."""
-    if rank_of(table.names[column], "identifier") is None or table.sampled(column).is_duplicated().any():
+    if rank_of(table.names[column], "identifier") is None:
+        return False
+    numbers = table.sampled(column).cast(pl.Int64, strict=False)
+    if numbers.has_nulls() or not (numbers[1:] > numbers[:-1]).all():
         return False
     stamps = [
         c
@@ -134,9 +133,27 @@ def _clock(table: RawTable, among: Sequence[int], choices: Choices) -> FoundCloc
     )
 
 
-def _is_dated_by_day(table: RawTable, found: FoundClock) -> bool:
-    """Whether the columns are times of day, whatever else in the row looks like a time."""
-    return sum(time_of_day(name) is not None for name in table.names[:200] if ":" in name) >= 24
+def _clock_and_slots(
+    table: RawTable, free: Sequence[int], given_values: Sequence[int], has_ids: bool, choices: Choices
+) -> tuple[FoundClock, Slots | None]:
+    among = _without(free, given_values)
+    found = _clock(table, among, choices)
+    slots = find_slots(table, _without(free, found.related), choices)
+    # Beside stamps that have times, and without ids, columns such as P1 … P24 are meters.
+    if slots is None or (found.has_times and not has_ids and not slots.times_s):
+        if not (table.has_header or found.has_times):
+            raise InputError(
+                f"{table.source}: it has no header, no times of day, and not 24, 48 or 96 values to a row. "
+                "Add a header that names its columns."
+            )
+        return found, None
+    by_day = find_clock(table, _without(among, slots.columns), choices, dates_only=True) if found.has_times else found
+    if by_day is None:
+        raise InputError(
+            f"{table.source}: its columns are the times of a day, but no column holds plain dates. "
+            "Give each row its date, without a time."
+        )
+    return by_day, slots
 
 
 def _may_hold_readings(table: RawTable, column: int, choices: Choices) -> bool:

@@ -90,7 +90,7 @@ def _slots(parts: dict[int, str], wording: str, is_clock: bool, choices: Choices
     if not all(times):
         return None
     times_s = [time.seconds for time in times if time]
-    if times_s[-1] == 0:
+    if times_s[-1] == 0 and times_s[0] < times_s[-2]:
         times_s[-1] = DAY_S
     steps = [later - earlier for earlier, later in pairwise(sorted(set(times_s)))]
     if not steps or (not is_clock and (len(set(steps)) > 1 or len(times_s) * steps[0] < DAY_S)):

@@ -118,7 +118,8 @@ def _are_meters(table: RawTable, own: dict[int, Measure], rest: dict[int, Measur
         are_alike = not any(measure.tariff or measure.flow == "not_energy" for measure in named)
         return len(own) > 1 and are_alike and (is_numbered or is_called_meter)
     # Among so few columns, one that is unexplained or looks like an id means a long table with unknown names.
-    if others or not table.has_header or any(_looks_like_id(table, column) for column in own if not is_numbered):
+    is_doubtful = bool(others) or any(_looks_like_id(table, column) for column in own)
+    if not table.has_header or (is_doubtful and not (is_numbered and len(own) > 1)):
         return False
     return is_numbered or (sum(map(_is_plain, named)) > 1 and not not_energy)
 

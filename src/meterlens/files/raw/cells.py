@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from meterlens.files import limits
 from meterlens.files.raw import fields
-from meterlens.files.raw.sources import undecodable
+from meterlens.files.raw.streams import undecodable
 from meterlens.files.values.numbers import Mark, parse_numbers, plain_numbers
 from meterlens.problems import InputError
 
@@ -42,6 +42,9 @@ class Cells:
     line_count: int
     widths: NDArray[np.int32] | None = None  # fields in each row, for delimited text
     frame: pl.DataFrame | None = None  # holds the columns that were wanted as they are
+
+    def distinct_texts(self) -> pl.Series:
+        return pl.concat([texts.values for texts in self.texts.values()])
 
 
 @dataclass(frozen=True)

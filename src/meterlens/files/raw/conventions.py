@@ -27,8 +27,7 @@ def _sample(table: RawTable, columns: Sequence[int]) -> pl.Series:
 
 
 def _scanned(table: RawTable, columns: Sequence[int]) -> Iterator[pl.Series]:
-    for cells in table.scan(columns[:_COLUMNS_JUDGED]):
-        yield pl.concat([texts.values for texts in cells.texts.values()])
+    return table.texts(columns[:_COLUMNS_JUDGED])
 
 
 def decimal_mark(table: RawTable, columns: Sequence[int], given: Mark | None) -> Mark:

@@ -15,7 +15,8 @@ from meterlens.files import limits
 from meterlens.files.raw import fields
 from meterlens.files.raw.cells import Dialect, line_too_long
 from meterlens.files.raw.header import find_header, known_names
-from meterlens.files.raw.sources import File, undecodable
+from meterlens.files.raw.sources import File
+from meterlens.files.raw.streams import undecodable
 from meterlens.files.raw.table import SAMPLE_ROWS, Chunk, Heading, RawTable
 from meterlens.problems import InputError
 
@@ -32,7 +33,7 @@ class _Rows:
 
 
 def delimited_table(file: File) -> RawTable:
-    ends_with_return = b"\r" in file.head.rstrip(b"\r") and b"\n" not in file.head
+    ends_with_return = b"\r" in file.head.rstrip(b"\r") and b"\n" not in file.head  # as on old Macs
     head = _head_lines(file, ends_with_return)
     lines = _decoded(head, file.name)
     separator = _separator(lines[: limits.MOST_LINES_ABOVE_HEADER + 20])
@@ -73,7 +74,7 @@ def _decoded(head: list[bytes], name: str) -> list[str]:
             "If it is text, name its encoding with --encoding (probably utf-16)."
         )
     try:
-        return [line.decode("utf-8-sig") for line in head]
+        return [line.decode().removeprefix("\ufeff") for line in head]
     except UnicodeDecodeError as error:
         raise undecodable(name) from error
 
@@ -121,18 +122,23 @@ def _fewest_fields(data: list[list[str]], columns: int) -> int:
 def _chunks(file: File, skipped_bytes: int, ends_with_return: bool) -> Iterator[Chunk]:
     with file.open() as stream:
         stream.read(skipped_bytes)
-        rest, block = b"", stream.read(CHUNK_BYTES)
-        while block:
-            block = block.replace(b"\r", b"\n") if ends_with_return else block
-            following = stream.read(CHUNK_BYTES)
-            cut = _end_of_rows(rest, block) if following else len(block)
-            if cut:
-                line_feed = b"" if block[cut - 1] == ord("\n") else b"\n"
-                body = b"".join((rest, memoryview(block)[:cut], line_feed, fields.PADDING))
-                yield Chunk(body, len(body), is_last=not following)
-            rest, block = (b"" if cut else rest) + block[cut:], following
-            if len(rest) > limits.LONGEST_LINE_BYTES:
-                raise line_too_long(file.name)
+        blocks = iter(partial(stream.read, CHUNK_BYTES), b"")
+        yield from row_chunks((b.replace(b"\r", b"\n") for b in blocks) if ends_with_return else blocks, file.name)
+
+
+def row_chunks(blocks: Iterator[bytes], name: str) -> Iterator[Chunk]:
+    """Blocks of text, cut anew so that each holds whole rows."""
+    rest, block = b"", next(blocks, b"")
+    while block:
+        following = next(blocks, b"")
+        cut = _end_of_rows(rest, block) if following else len(block)
+        if cut:
+            line_feed = b"" if block[cut - 1] == ord("\n") else b"\n"
+            body = b"".join((rest, memoryview(block)[:cut], line_feed, fields.PADDING))
+            yield Chunk(body, len(body), is_last=not following)
+        rest, block = (b"" if cut else rest) + block[cut:], following
+        if len(rest) > limits.LONGEST_LINE_BYTES:
+            raise line_too_long(name)
 
 
 def _end_of_rows(rest: bytes, block: bytes) -> int:

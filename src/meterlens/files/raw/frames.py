@@ -23,13 +23,17 @@ def parquet_table(file: File) -> RawTable:
     whole = file.whole()
     try:
         frame = pl.scan_parquet(io.BytesIO(whole) if isinstance(whole, bytes) else whole, glob=False)
-        names = frame.collect_schema().names()
+        frame.collect_schema()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise damaged(file.name, "Parquet file") from error
-    # A partitioned data set keeps some columns in the names of its folders: meter_id=17/part-0.parquet.
-    folders = dict(part.split("=", 1) for part in PurePath(file.name).parent.parts if "=" in part)
-    frame = frame.with_columns(pl.lit(unquote(text)).alias(name) for name, text in folders.items() if name not in names)
-    return _typed_table(frame, file.name, file.stem, file.size_bytes)
+    return typed_table(with_folder_columns(frame, file.name), file.name, file.stem, file.size_bytes)
+
+
+def with_folder_columns(frame: pl.LazyFrame, file_name: str) -> pl.LazyFrame:
+    """A partitioned data set keeps some columns in the names of its folders: meter_id=17/part-0.parquet."""
+    names = frame.collect_schema().names()
+    folders = dict(part.split("=", 1) for part in PurePath(file_name).parent.parts if "=" in part)
+    return frame.with_columns(pl.lit(unquote(text)).alias(name) for name, text in folders.items() if name not in names)
 
 
 def frame_table(source: Any, what: str) -> RawTable:
@@ -43,7 +47,7 @@ def frame_table(source: Any, what: str) -> RawTable:
         raise InputError(
             f"The {what} came as a {type(source).__name__}. Give a path, a list of paths, or a Polars or pandas frame."
         )
-    return _typed_table(frame.lazy(), f"the {what} frame", what, frame.estimated_size())
+    return typed_table(frame.lazy(), f"the {what} frame", what, frame.estimated_size())
 
 
 def frame_chunks(frame: pl.LazyFrame, rows: int, columns: int, size_bytes: float) -> Iterator[Chunk]:
@@ -52,17 +56,22 @@ def frame_chunks(frame: pl.LazyFrame, rows: int, columns: int, size_bytes: float
         yield Chunk(frame.slice(start, step), size_bytes * min(step, rows - start) / rows, start + step >= rows)
 
 
-def _typed_table(frame: pl.LazyFrame, source: str, stem: str, size_bytes: float) -> RawTable:
-    # Lists, structs and raw bytes can hold no role, and no model could use them.
-    schema = {
-        name: kind
-        for name, kind in frame.collect_schema().items()
-        if not kind.is_nested() and kind not in (pl.Binary, pl.Object)
-    }
+def flat_columns(schema: pl.Schema) -> dict[str, pl.DataType]:
+    """Lists, structs and raw bytes can hold no role, and no model could use them."""
+    return {name: kind for name, kind in schema.items() if not kind.is_nested() and kind not in (pl.Binary, pl.Object)}
+
+
+def numbered_columns(frame: pl.LazyFrame) -> pl.LazyFrame:
+    schema = flat_columns(frame.collect_schema())
+    return frame.select(_plain(name, kind).alias(str(place)) for place, (name, kind) in enumerate(schema.items()))
+
+
+def typed_table(frame: pl.LazyFrame, source: str, stem: str, size_bytes: float) -> RawTable:
+    schema = flat_columns(frame.collect_schema())
     if len(schema) > limits.MOST_COLUMNS:
         raise InputError(f"{source}: it has {len(schema):,} columns, and the limit is {limits.MOST_COLUMNS:,}.")
     rows = collected(frame.select(pl.len()), source).item() if schema else 0
-    numbered = frame.select(_plain(name, kind).alias(str(place)) for place, (name, kind) in enumerate(schema.items()))
+    numbered = numbered_columns(frame)
     heading = Heading(source, tuple(name.strip() for name in schema), typed=True)
     sample = collected(numbered.head(SAMPLE_ROWS), source)
     chunks = partial(frame_chunks, numbered, rows, len(schema), size_bytes)

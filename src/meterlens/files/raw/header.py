@@ -116,7 +116,8 @@ def _header_row(rows: Sequence[Row], filled: list[int], dated: dict[int, int], r
 
 
 def _is_row_of_units(row: Row) -> bool:
-    cells = [cell for cell in row if cell]
-    return any(unit_in(cell) for cell in cells[:_CELLS_JUDGED]) and all(
-        len(cell) < 20 and not _names_time(cell) and not re.search(r"\d", cell.replace("m3", "")) for cell in cells
-    )
+    cells = [cell for cell in row[:_CELLS_JUDGED] if cell]
+    if cells and all(re.fullmatch(r"[(\[].{1,20}[)\]]", cell) for cell in cells):
+        return True
+    are_short = all(len(cell) < 20 and not re.search(r"\d", cell.replace("m3", "")) for cell in cells)
+    return are_short and any(map(unit_in, cells)) and not any(map(_names_time, cells))

@@ -11,6 +11,7 @@ from meterlens.files.raw.delimited import delimited_table
 from meterlens.files.raw.frames import frame_table, parquet_table
 from meterlens.files.raw.sources import File, find_files, is_paths
 from meterlens.files.raw.table import RawTable
+from meterlens.files.scattered import Scattered
 from meterlens.files.vocabulary import key_of, shown
 from meterlens.problems import Finding, InputError
 
@@ -37,6 +38,8 @@ def open_tables(
     is_set_aside: Callable[[File], bool] = lambda file: False,
 ) -> Opened[Plan]:
     """Find every table of a source, and plan how to read each. `plan` refuses a table that is not of its kind."""
+    if isinstance(source, Scattered):
+        return _opened_on_cluster(source, choices, what, plan)
     if not is_paths(source):
         table = _with_rows(frame_table(source, what), what)
         note_columns(choices.columns, table.names)
@@ -57,8 +60,24 @@ def open_tables(
     if len(empty) == len(found.files):
         raise next(iter(empty.values()))
     if empty:
-        opened.findings.append(Finding(None, "files.empty", len(empty), detail=", ".join(list(empty)[:10])))
+        opened.findings.append(_empty_files(list(empty)))
     return opened
+
+
+def _opened_on_cluster(
+    source: Scattered, choices: Choices, what: str, plan: Callable[[RawTable], Plan]
+) -> Opened[Plan]:
+    found = source.find_tables(what, choices.encoding)
+    filled = [table for table in found.tables if table.sample.height] or [_with_rows(found.tables[0], what)]
+    empty = [table.file for table in found.tables if not table.sample.height]
+    for table in filled:
+        note_columns(choices.columns, table.names)
+    findings = [*found.findings, *([_empty_files(empty)] if empty else [])]
+    return Opened([(table, plan(table)) for table in filled], [], findings)
+
+
+def _empty_files(names: Sequence[str]) -> Finding:
+    return Finding(None, "files.empty", len(names), detail=", ".join(names[:10]))
 
 
 def _planned_tables(

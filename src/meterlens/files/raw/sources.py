@@ -3,29 +3,24 @@
 import codecs
 import io
 import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path, PurePath
-from typing import Any, BinaryIO, Literal, cast
-
-from isal import igzip, isal_zlib
+from typing import IO, Any, Literal
 
 from meterlens.files import limits
+from meterlens.files.raw.streams import Opener, expands_too_far, explained, guarded, inflated, most_bytes, recoded
 from meterlens.problems import Finding, InputError
-
-Opener = Callable[[], AbstractContextManager[BinaryIO]]
 
 _NOT_TABLES = {
     *(".md", ".rst", ".pdf", ".doc", ".docx", ".html", ".htm", ".json", ".toml", ".yaml", ".yml", ".ini", ".log"),
     *(".png", ".jpg", ".jpeg", ".svg", ".npz", ".py", ".ipynb", ".crc", ".db", ".xsd", ".xsl", ".xslt"),
 }
-_DAMAGE = (EOFError, zipfile.BadZipFile, igzip.BadGzipFile, zlib.error, isal_zlib.error, UnicodeDecodeError)
-_HEAD_BYTES = 2**16
+_HEAD_BYTES = 4096
+_FEW_MEMBERS = 200
 
 
 @dataclass(frozen=True)
@@ -66,25 +61,22 @@ def find_files(source: str | PathLike[str] | Sequence[str | PathLike[str]], enco
     passed_over: list[str] = []
     on_disk = {file.resolve(): file for path in paths for file in _listed(path, passed_over)}
     files = [inner for path in on_disk.values() for inner in _unpacked(_on_disk(path), passed_over, depth=0)]
+    return found_files(files, passed_over, encoding, str(paths[0]))
+
+
+def found_files(files: list[File], passed_over: list[str], encoding: str | None, source: str) -> FoundFiles:
     if not files:
-        raise InputError(f"{paths[0]}: it holds no table. Expected CSV, TSV, Parquet, xlsx, xls, gzip or zip files.")
+        raise InputError(f"{source}: it holds no table. Expected CSV, TSV, Parquet, xlsx, xls, gzip or zip files.")
     findings = [Finding(None, "files.not_a_table", len(passed_over), detail=", ".join(passed_over[:10]))]
     return FoundFiles(
         tuple(_decoded(file, encoding) for file in _named_apart(files)), tuple(findings) if passed_over else ()
     )
 
 
-def undecodable(name: str, encoding: str | None = None) -> InputError:
-    return InputError(
-        f"{name}: the text is not {encoding or 'UTF-8'}. Name its encoding with --encoding "
-        "(usually gb18030, cp1252 or utf-16)."
-    )
-
-
 def _listed(path: Path, passed_over: list[str]) -> list[Path]:
     if path.is_dir():
         inside = sorted(file for file in path.rglob("*") if file.is_file())
-        return [file for file in inside if _may_be_table(file.relative_to(path), passed_over)]
+        return [file for file in inside if may_be_table(file.relative_to(path), passed_over)]
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder.")
     if not path.is_file():
@@ -92,7 +84,7 @@ def _listed(path: Path, passed_over: list[str]) -> list[Path]:
     return [path]
 
 
-def _may_be_table(member: PurePath, passed_over: list[str]) -> bool:
+def may_be_table(member: PurePath, passed_over: list[str]) -> bool:
     if any(part.startswith((".", "~$", "__MACOSX", "_SUCCESS")) for part in member.parts):
         return False
     if member.suffix.lower() in _NOT_TABLES or member.name.lower().startswith(("readme", "licen")):
@@ -102,7 +94,7 @@ def _may_be_table(member: PurePath, passed_over: list[str]) -> bool:
 
 
 def _on_disk(path: Path) -> File:
-    return File(str(path), path.stem, partial(_guarded, str(path), partial(path.open, "rb")), path.stat().st_size, path)
+    return File(str(path), path.stem, partial(guarded, str(path), partial(path.open, "rb")), path.stat().st_size, path)
 
 
 def _unpacked(file: File, passed_over: list[str], depth: int) -> Iterator[File]:
@@ -126,55 +118,46 @@ def _unpacked(file: File, passed_over: list[str], depth: int) -> Iterator[File]:
         yield replace(file, kind="parquet")
     else:
         is_xml = head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
-        yield replace(file, kind="xml" if is_xml else "text", head=head[:4096])
-
-
-def _most_bytes(packed_bytes: int) -> int:
-    return max(limits.FREE_EXPANSION_BYTES, limits.MOST_EXPANSION * packed_bytes)
-
-
-def _expands_too_far(name: str) -> InputError:
-    return InputError(
-        f"{name}: it expands to more than {limits.MOST_EXPANSION} times its size, which meter files do not. "
-        "If you trust it, unpack it first."
-    )
+        yield replace(file, kind="xml" if is_xml else "text", head=head)
 
 
 def _gunzipped(file: File) -> File:
-    @contextmanager
-    def inflated() -> Iterator[BinaryIO]:
-        with file.open() as packed, igzip.open(packed) as stream:
-            yield cast(BinaryIO, stream)
-
     size_bytes = file.size_bytes
     if file.path is not None:
         with file.path.open("rb") as packed:
             packed.seek(max(0, size_bytes - 4))
             # The trailer gives the size only below 4 GiB and in a whole file, so it serves the progress bar alone.
             size_bytes = max(size_bytes, min(int.from_bytes(packed.read(), "little"), 50 * size_bytes))
-    opener = partial(_guarded, file.name, inflated, _most_bytes(file.size_bytes))
-    return File(file.name, PurePath(file.stem).stem, opener, size_bytes)
+    return File(file.name, PurePath(file.stem).stem, partial(inflated, file.name, file.open), size_bytes)
 
 
 def _zip_archive(file: File) -> zipfile.ZipFile:
     whole = file.whole()
-    with _explained(file.name):
+    with explained(file.name):
         archive = zipfile.ZipFile(io.BytesIO(whole) if isinstance(whole, bytes) else whole)
     if len(archive.infolist()) > limits.MOST_ZIP_MEMBERS:
         raise InputError(f"{file.name}: it holds more than {limits.MOST_ZIP_MEMBERS:,} files. Unpack it first.")
-    if sum(member.file_size for member in archive.infolist()) > _most_bytes(file.size_bytes):
-        raise _expands_too_far(file.name)
+    if sum(member.file_size for member in archive.infolist()) > most_bytes(file.size_bytes):
+        raise expands_too_far(file.name)
     return archive
 
 
 def _zip_members(file: File, archive: zipfile.ZipFile, passed_over: list[str]) -> Iterator[File]:
+    # Thousands of archives cannot all stay open, and one of thousands of members cannot be listed again for each.
+    is_reopened = len(archive.infolist()) <= _FEW_MEMBERS
     for member in sorted(archive.infolist(), key=lambda member: member.filename):
         inner = PurePath(member.filename)
-        if inner.name and not member.is_dir() and _may_be_table(inner, passed_over):
+        if inner.name and not member.is_dir() and may_be_table(inner, passed_over):
             name = f"{file.name}/{member.filename}"
             if member.flag_bits & 1:
                 raise InputError(f"{name}: it is protected by a password. Unpack it first.")
-            yield File(name, inner.stem, partial(_guarded, name, partial(archive.open, member)), member.file_size)
+            opener = partial(_reopened_member, file, member) if is_reopened else partial(archive.open, member)
+            yield File(name, inner.stem, partial(guarded, name, opener), member.file_size)
+
+
+def _reopened_member(file: File, member: zipfile.ZipInfo) -> IO[bytes]:
+    with _zip_archive(file) as archive:
+        return archive.open(member)
 
 
 def _named_apart(files: list[File]) -> list[File]:
@@ -196,65 +179,6 @@ def _decoded(file: File, encoding: str | None) -> File:
     if encoding is None or file.kind != "text":
         return file
 
-    @contextmanager
-    def recoded() -> Iterator[BinaryIO]:
-        with file.open() as stream:
-            yield io.BufferedReader(_Utf8(io.TextIOWrapper(stream, encoding, newline=""), file.name), _HEAD_BYTES)
-
-    with recoded() as stream:
-        return replace(file, open=recoded, path=None, head=stream.read(4096))
-
-
-class _Utf8(io.RawIOBase):
-    def __init__(self, text: io.TextIOWrapper, name: str) -> None:
-        self._text, self._name, self._ready = text, name, b""
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            self._ready = self._ready or self._text.read(len(buffer)).encode()
-        except UnicodeError as error:
-            raise undecodable(self._name, self._text.encoding) from error
-        given, self._ready = self._ready[: len(buffer)], self._ready[len(buffer) :]
-        buffer[: len(given)] = given
-        return len(given)
-
-
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE as error:
-        raise InputError(f"{name}: the archive is damaged or cut off. Fetch or pack it again.") from error
-    except NotImplementedError as error:
-        raise InputError(f"{name}: it is packed in a way that cannot be read here. Unpack it first.") from error
-    except OSError as error:
-        raise InputError(f"{name}: it cannot be read ({error.strerror or error}).") from error
-
-
-@contextmanager
-def _guarded(name: str, opener: Callable[[], Any], most_bytes: int | None = None) -> Iterator[BinaryIO]:
-    with _explained(name):
-        opened = opener()
-    with opened as stream:
-        yield io.BufferedReader(_Guarded(stream, name, most_bytes), _HEAD_BYTES)
-
-
-class _Guarded(io.RawIOBase):
-    """A stream whose failures name the file, and which stops at a limit."""
-
-    def __init__(self, stream: Any, name: str, most_bytes: int | None) -> None:
-        self._stream, self._name, self._most_bytes, self._given_bytes = stream, name, most_bytes, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        with _explained(self._name):
-            count = self._stream.readinto(buffer)
-        self._given_bytes += count
-        if self._most_bytes is not None and self._given_bytes > self._most_bytes:
-            raise _expands_too_far(self._name)
-        return count
+    opener = partial(recoded, file.name, file.open, encoding)
+    with opener() as stream:
+        return replace(file, open=opener, path=None, head=stream.read(_HEAD_BYTES))

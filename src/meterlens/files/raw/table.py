@@ -9,7 +9,7 @@ from meterlens.files.raw.cells import Cells, Dialect, Wanted, split_frame, split
 from meterlens.problems import InputError
 from meterlens.runtime.threads import in_threads
 
-SAMPLE_ROWS = 1_000
+SAMPLE_ROWS = 250
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,10 @@ class RawTable:
         """Pass over the whole table, for what its first rows leave open."""
         wanted = Wanted(texts=tuple(columns))
         return in_threads(lambda chunk: cells_of(chunk, self.heading, wanted), self.chunks())
+
+    def texts(self, columns: Sequence[int]) -> Iterator[pl.Series]:
+        """Like `scan`, where it does not matter which values share a row."""
+        return (cells.distinct_texts() for cells in self.scan(columns))
 
 
 def cells_of(chunk: Chunk, heading: Heading, wanted: Wanted) -> Cells:

@@ -26,6 +26,7 @@ class Fault:
 
     rows: Rows
     cause: Callable[[int], str]
+    shares: NDArray[np.float64] | None = None  # how much of each row is lost, where that is not all of it
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Trouble:
     faulty: int = 0
     lines: tuple[int, ...] = ()  # the first few, from 0
     cause: str = ""  # of the first
-    ends_faulty: bool = False
+    lost_rows: float = 0  # in a row of many readings, one bad cell counts for its share
+    lost_at_end: float = 0  # of the last row
 
     def followed_by(self, later: "Trouble") -> "Trouble":
         return Trouble(
@@ -46,7 +48,8 @@ class Trouble:
             self.faulty + later.faulty,
             (*self.lines, *(self.line_count + line for line in later.lines))[:_LINES_SHOWN],
             self.cause or later.cause,
-            later.ends_faulty if later.rows else self.ends_faulty,
+            self.lost_rows + later.lost_rows,
+            later.lost_at_end if later.rows else self.lost_at_end,
         )
 
 
@@ -83,11 +86,14 @@ def empty_fault(is_empty: Rows, name: str) -> Fault:
     return Fault(is_empty, lambda row: f"column {name!r} is empty")
 
 
-def number_fault(numbers: NDArray[np.float64], names: Sequence[str]) -> Fault:
+def number_fault(numbers: NDArray[np.float64], names: Sequence[str], by_cell: bool = False) -> Fault:
     is_bad = np.isinf(numbers)
-    return Fault(
-        is_bad.any(axis=0), lambda row: f"column {names[int(is_bad[:, row].argmax())]!r} does not hold a number"
-    )
+    rows = is_bad.any(axis=0)
+
+    def cause(row: int) -> str:
+        return f"column {names[int(is_bad[:, row].argmax())]!r} does not hold a number"
+
+    return Fault(rows, cause, is_bad.mean(axis=0) if by_cell and rows.any() else None)
 
 
 def furniture(cells: Cells, heading: Heading, suspects: Rows) -> Rows:
@@ -128,10 +134,10 @@ def trouble_in(cells: Cells, faults: Sequence[Fault], ignored: Rows) -> Trouble:
     if not len(rows):
         return Trouble(cells.line_count, counted)
     cause = next(fault for fault in faults if fault.rows[rows[0]]).cause(int(rows[0]))
-    ends_faulty = bool(ignored[rows[-1] + 1 :].all())
-    return Trouble(
-        cells.line_count, counted, len(rows), tuple(cells.lines[rows[:_LINES_SHOWN]].tolist()), cause, ends_faulty
-    )
+    lost = np.max([fault.rows[rows] if fault.shares is None else fault.shares[rows] for fault in faults], axis=0)
+    lost_at_end = float(lost[-1]) if ignored[rows[-1] + 1 :].all() else 0
+    lines = tuple(cells.lines[rows[:_LINES_SHOWN]].tolist())
+    return Trouble(cells.line_count, counted, len(rows), lines, cause, float(lost.sum()), lost_at_end)
 
 
 def judged(trouble: Trouble, heading: Heading, code: str = "files.unreadable_rows") -> list[Finding]:
@@ -141,10 +147,8 @@ def judged(trouble: Trouble, heading: Heading, code: str = "files.unreadable_row
     lines = [heading.first_line + line for line in trouble.lines]
     listed = ", ".join(map(str, lines)) + (", …" if trouble.faulty > len(lines) else "")
     word = heading.line_word
-    if (
-        trouble.faulty == trouble.rows
-        or trouble.faulty - trouble.ends_faulty > limits.MOST_UNREADABLE_SHARE * trouble.rows
-    ):
+    most_rows = limits.MOST_UNREADABLE_SHARE * trouble.rows
+    if trouble.lost_rows == trouble.rows or trouble.lost_rows - trouble.lost_at_end > most_rows:
         raise InputError(
             f"{heading.source}, {word} {lines[0]}: {trouble.cause}. {trouble.faulty:,} of {trouble.rows:,} rows cannot "
             f"be read ({word}s {listed}), and the limit is 1%. "

@@ -29,6 +29,7 @@ from meterlens.files.values.ids import as_text
 from meterlens.files.wall_clock import in_zone
 
 Marks = Literal["start", "end"]
+ClockKind = Literal["unknown", "known", "fixed"]  # see rows.Channel
 TimeForm = Literal["clock", "hhmm", "day_fraction", "numbered"]
 
 HOUR_S = 3_600
@@ -108,6 +109,13 @@ def local_stamps(stamps: Stamps, zone: str | None) -> Stamps:
     seconds[movable] = in_zone(utc_s, zone)[0]
     offsets[movable] = (seconds[movable] - utc_s) // 60
     return Stamps(seconds, offsets, stamps.has_24_00)
+
+
+def clock_kind(stamps: Stamps, zone: str | None) -> ClockKind:
+    offsets = stamps.offset_minutes[is_known(stamps.seconds)]
+    if not len(offsets) or (offsets == NO_OFFSET).any():
+        return "unknown"
+    return "known" if zone or offsets.any() else "fixed"
 
 
 def interval_starts(

@@ -63,7 +63,7 @@ class FoundClock:
     related: tuple[int, ...]  # every column of dates or times, used or not
 
 
-def find_clock(table: RawTable, among: Sequence[int], choices: Choices) -> FoundClock | None:
+def find_clock(table: RawTable, among: Sequence[int], choices: Choices, dates_only: bool = False) -> FoundClock | None:
     given = {role: named[0] for role in _TIME_ROLES if (named := choices.named(role, table.names))}
     near_ends = {*among[:_COLUMNS_JUDGED], *among[-_COLUMNS_JUDGED:], *given.values()}
     parts = () if given.keys() & {"timestamp", "date"} else _year_month_day(table, among)
@@ -80,6 +80,7 @@ def find_clock(table: RawTable, among: Sequence[int], choices: Choices) -> Found
                 "date or time that can be read. Write it as 2025-01-31 00:15."
             )
     usable = [c for c in related if c.column in given.values() or not says(c.name, "clerical")] or related
+    usable = [c for c in usable if c.holds == "date" or not dates_only]
     dates, times = ([c for c in usable if (c.holds == "time") == is_time] for is_time in (False, True))
     dates, times = ([c for c in some if c.column in given.values()] or some for some in (dates, times))
     stamps = [c for c in dates if c.holds == "stamp"] if not given.keys() & {"time", "period"} else []

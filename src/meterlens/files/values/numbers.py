@@ -68,7 +68,7 @@ def without_missing_codes(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _bare(text: pl.Expr) -> pl.Expr:
-    undecorated = text.str.strip_chars().str.replace_all(_DECORATION, "").str.strip_chars()
+    undecorated = text.str.normalize("NFKC").str.strip_chars().str.replace_all(_DECORATION, "").str.strip_chars()
     return undecorated.str.replace(r"^(?:[−–](.*)|\((.*)\)|(.*[0-9])-)$", "-${1}${2}${3}")
 
 

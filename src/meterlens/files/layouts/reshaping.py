@@ -1,0 +1,89 @@
+"""From the readable rows of each layout to one row per reading, grouped by meter."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterlens.files.grouping import Grouped, grouped
+from meterlens.files.layouts.slots import Slots
+from meterlens.files.raw.cells import Coded, number_keys
+from meterlens.files.stamps.clock import Numbering, clock_kind, interval_starts, local_stamps, may_change_clocks
+from meterlens.files.values.dates import DAY_S, Stamps
+
+Columns = dict[str, NDArray[np.generic]]
+
+
+@dataclass(frozen=True)
+class Readable:
+    """The rows of a chunk that could be read."""
+
+    meters: Coded
+    stamps: Stamps  # the distinct ones
+    stamp_codes: NDArray[np.int32]
+    values: NDArray[np.float64]  # columns × rows
+    extras: Columns  # what else is known of each row
+
+
+def long_rows(rows: Readable, zone: str | None) -> Grouped:
+    values: Columns = {f"value_{place}": column for place, column in enumerate(rows.values)}
+    frame = pl.DataFrame(_stamp_columns(rows.stamps, rows.stamp_codes, zone) | values | rows.extras)
+    return grouped(rows.meters.values, rows.meters.codes, frame)
+
+
+def rows_of_columns(rows: Readable, kinds: Sequence[int], zone: str | None) -> Grouped:
+    """Each column of values is a meter. Its kind, by unit and direction, joins the series of the rows."""
+    meters, count = rows.values.shape
+    shared = _stamp_columns(rows.stamps, rows.stamp_codes, zone) | rows.extras
+    columns = {name: np.tile(column, meters) for name, column in shared.items()} | {"value_0": rows.values.ravel()}
+    if any(kinds):
+        of_rows = np.asarray(columns.get("series", 0), np.int32)
+        columns["series"] = of_rows * (max(kinds) + 1) + np.repeat(np.array(kinds, np.int32), count)
+    return grouped(rows.meters.values, np.repeat(np.arange(meters, dtype=np.int32), count), pl.DataFrame(columns))
+
+
+def rows_of_days(rows: Readable, slots: Slots, zone_from_utc: str | None) -> Grouped:
+    # Days are grouped before they are spread out, which is many times fewer rows.
+    by_meter = grouped(rows.meters.values, rows.meters.codes, pl.DataFrame({"row": np.arange(len(rows.stamp_codes))}))
+    order = by_meter.rows["row"].to_numpy()
+    days = (rows.stamps.seconds // DAY_S)[rows.stamp_codes[order], None]
+    values = rows.values.T.take(order, axis=0)
+    lengths = np.full(len(days), values.shape[1])
+    if slots.numbering is None:
+        stamps_s = days * DAY_S + np.array(slots.times_s)
+    else:
+        is_long, is_short = _changing_days(days[:, 0], values, slots.numbering)
+        stamps_s = interval_starts(days, np.array(slots.numbers), is_long[:, None], is_short[:, None], slots.numbering)
+        lengths = slots.per_day + slots.numbering.per_hour * (is_long.astype(np.int64) - is_short)
+    columns: Columns = {"stamp_s": stamps_s.ravel(), "value_0": values.ravel()}
+    if zone_from_utc:
+        codes, first = number_keys(stamps_s.ravel())
+        columns |= _stamp_columns(Stamps(stamps_s.ravel()[first], np.zeros(len(first), np.int16)), codes, zone_from_utc)
+    columns |= {name: np.repeat(column[order], values.shape[1]) for name, column in rows.extras.items()}
+    frame = pl.DataFrame(columns)
+    if (lengths < values.shape[1]).any():
+        frame = frame.filter((np.arange(values.shape[1]) < lengths[:, None]).ravel())
+    counts = np.diff(np.cumsum(lengths)[np.cumsum(by_meter.counts) - 1], prepend=0)
+    return Grouped(by_meter.ids, counts, frame)
+
+
+def _changing_days(
+    days: NDArray[np.int64], values: NDArray[np.float64], numbering: Numbering
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The days with an hour more of numbered values, and those with an hour less."""
+    last_hour = numbering.per_day - numbering.per_hour
+    is_long = np.nan_to_num(values[:, numbering.per_day :]).any(axis=1)
+    is_short = may_change_clocks(days) & ~is_long
+    is_blank = np.isnan(values[is_short, : numbering.per_day])
+    is_short[is_short] = is_blank[:, last_hour:].all(axis=1) & ~is_blank[:, :last_hour].any(axis=1)
+    return is_long, is_short
+
+
+def _stamp_columns(stamps: Stamps, codes: NDArray[np.int32], zone: str | None) -> Columns:
+    local = local_stamps(stamps, zone)
+    columns: Columns = {"stamp_s": local.seconds.take(codes)}
+    if clock_kind(stamps, zone) == "known":
+        columns["offset_minutes"] = local.offset_minutes.take(codes)
+    return columns

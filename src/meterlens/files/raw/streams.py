@@ -1,0 +1,106 @@
+"""Streams of bytes that inflate or recode a file, and whose failures name it."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, BinaryIO
+
+from isal import igzip, isal_zlib
+
+from meterlens.files import limits
+from meterlens.problems import InputError
+
+Opener = Callable[[], AbstractContextManager[BinaryIO]]
+
+_DAMAGE = (EOFError, zipfile.BadZipFile, igzip.BadGzipFile, zlib.error, isal_zlib.error, UnicodeDecodeError)
+_BUFFER_BYTES = 2**16
+
+
+def undecodable(name: str, encoding: str | None = None) -> InputError:
+    return InputError(
+        f"{name}: the text is not {encoding or 'UTF-8'}. Name its encoding with --encoding "
+        "(usually gb18030, cp1252 or utf-16)."
+    )
+
+
+def most_bytes(packed_bytes: int) -> int:
+    return max(limits.FREE_EXPANSION_BYTES, limits.MOST_EXPANSION * packed_bytes)
+
+
+def expands_too_far(name: str) -> InputError:
+    return InputError(
+        f"{name}: it expands to more than {limits.MOST_EXPANSION} times its size, which meter files do not. "
+        "If you trust it, unpack it first."
+    )
+
+
+@contextmanager
+def inflated(name: str, opener: Opener) -> Iterator[BinaryIO]:
+    with opener() as packed, igzip.open(packed) as stream:
+        yield io.BufferedReader(_Guarded(stream, name, packed), _BUFFER_BYTES)
+
+
+@contextmanager
+def recoded(name: str, opener: Opener, encoding: str) -> Iterator[BinaryIO]:
+    with opener() as stream:
+        yield io.BufferedReader(_Utf8(io.TextIOWrapper(stream, encoding, newline=""), name), _BUFFER_BYTES)
+
+
+class _Utf8(io.RawIOBase):
+    def __init__(self, text: io.TextIOWrapper, name: str) -> None:
+        self._text, self._name, self._ready = text, name, b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            self._ready = self._ready or self._text.read(len(buffer)).encode()
+        except UnicodeError as error:
+            raise undecodable(self._name, self._text.encoding) from error
+        given, self._ready = self._ready[: len(buffer)], self._ready[len(buffer) :]
+        buffer[: len(given)] = given
+        return len(given)
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise InputError(f"{name}: the archive is damaged or cut off. Fetch or pack it again.") from error
+    except NotImplementedError as error:
+        raise InputError(f"{name}: it is packed in a way that cannot be read here. Unpack it first.") from error
+    except OSError as error:
+        raise InputError(f"{name}: it cannot be read ({error.strerror or error}).") from error
+
+
+@contextmanager
+def guarded(name: str, opener: Callable[[], Any]) -> Iterator[BinaryIO]:
+    with explained(name):
+        opened = opener()
+    with opened as stream:
+        yield io.BufferedReader(_Guarded(stream, name), _BUFFER_BYTES)
+
+
+class _Guarded(io.RawIOBase):
+    """A stream whose failures name the file, and which stops when it outgrows the stream that it unpacks."""
+
+    def __init__(self, stream: Any, name: str, packed: BinaryIO | None = None) -> None:
+        self._stream, self._name, self._packed, self._given_bytes = stream, name, packed, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._given_bytes
+
+    def readinto(self, buffer: Any) -> int:
+        with explained(self._name):
+            count = self._stream.readinto(buffer)
+        self._given_bytes += count
+        if self._packed is not None and self._given_bytes > most_bytes(self._packed.tell()):
+            raise expands_too_far(self._name)
+        return count
