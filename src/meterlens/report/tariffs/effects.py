@@ -118,7 +118,7 @@ def _hardest_hit(result: Comparison, losers: pl.DataFrame, by: str, say: Say) ->
     rows = [
         [
             bill["meter_id"],
-            *[_segment_cell(result, bill["segment"], say)] * bool(result.model),
+            *[Cell(number(bill["segment"]), segment_colour(bill["segment"]))] * bool(result.model),
             fixed(bill["current"]),
             fixed(bill["new"]),
             fixed(bill["change"], signed=True),
