@@ -14,6 +14,7 @@ from meterlens.analyses.outage.scoring import OutageScores, require_columns, sco
 from meterlens.analyses.outage.settings import Method, Outliers, Settings, require_range
 from meterlens.analyses.outage.training import OutageTraining, train
 from meterlens.analyses.outage.updating import OutageUpdate, update
+from meterlens.api.cluster import Spark
 from meterlens.api.dates import day_option
 from meterlens.api.job import job
 from meterlens.files.model_file import load_model
@@ -98,6 +99,7 @@ def outage_train(
     outliers: Outliers = "impossible",
     seed: int = 0,
     threads: int | None = None,
+    spark: Spark = None,
     **reading: Unpack[ReadOptions],
 ) -> OutageTraining:
     """Learn who is sensitive to outages from a table with an id and a two-valued label.
@@ -139,6 +141,7 @@ def outage_score(
     affected: Source | None = None,
     top: int | None = None,
     threads: int | None = None,
+    spark: Spark = None,
     **reading: Unpack[ReadOptions],
 ) -> OutageScores:
     """Rank customers for calling, each with their main reasons.

@@ -36,5 +36,10 @@ def test_a_missing_category_is_its_own_and_unseen_ones_join_the_rare():
     assert len({*home, *shop, *missing, *rare}) == 4 and unseen == rare
 
 
+def test_an_accent_is_the_same_however_it_is_stored():
+    joined, apart, other = encoded({"trade": ["caf\u00e9", "shop"] * 9}, {"trade": ["caf\u00e9", "cafe\u0301", "cafe"]})
+    assert joined == apart != other
+
+
 def test_names_that_look_like_patterns_are_only_names():
     assert encoded({"*": [1, 2], "^a.*$": [3, 4], "ab": [5, 6]}, {"*": [7], "^a.*$": [8], "ab": [9]}) == [[7, 8, 9]]

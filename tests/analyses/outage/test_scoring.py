@@ -90,6 +90,11 @@ def test_unseen_categories_and_empty_columns_are_scored(trained):
     ]
 
 
+def test_scoring_the_training_table_is_pointed_out(trained):
+    found = ml.outage_score(trained, customers()).findings.filter(code="outage.training_rows")
+    assert found["count"].item() == pytest.approx(trained.sensitive, rel=0.1)
+
+
 def test_a_feature_may_be_headed_label():
     table = customers(400).with_columns(complained="label", label="calls").drop("calls")
     trained = ml.outage_train(table, label="complained", trees=10, folds=2)

@@ -84,7 +84,7 @@ def learn_encoding(
 ) -> Encoding:
     """Columns that cannot tell rows apart are left out: the empty, the constant, and text that rarely repeats."""
     numbers, categories = [], []
-    for name, kind in sorted(kinds.items()):
+    for name, kind in sorted(kinds.items(), key=lambda item: (item[0].casefold(), item[0])):
         if kind in CATEGORY_KINDS:
             categories.append(_learn_categories(sample.select(_level(name)).to_series(), positive))
         else:
@@ -108,11 +108,16 @@ def compact(frame: pl.DataFrame, kinds: Mapping[str, Kind]) -> pl.DataFrame:
     columns = {name: frame[name].alias("") for name in kinds}
     for name, kind in kinds.items():
         if kind in CATEGORY_KINDS:
-            columns[name] = columns[name].cast(pl.String)
+            columns[name] = _composed(columns[name].cast(pl.String))
         else:
             days = columns[name] if kind == "number" else columns[name].cast(pl.Date).to_physical()
             columns[name] = days.cast(pl.Float32).fill_nan(None)
     return pl.DataFrame(columns) if columns else frame.drop(frame.columns)
+
+
+def _composed(texts: pl.Series) -> pl.Series:
+    """An accent may be stored within its letter or after it; either way it is the same category."""
+    return texts if texts.str.len_bytes().equals(texts.str.len_chars()) else texts.str.normalize("NFC")
 
 
 def _level(name: str) -> pl.Expr:

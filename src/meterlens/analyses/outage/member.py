@@ -1,7 +1,9 @@
 """One fitted pipeline: an encoding, a forest and, in a blend, a booster."""
 
 from dataclasses import asdict, dataclass
+from math import ceil
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import polars as pl
@@ -12,8 +14,9 @@ from meterlens.analyses.outage.encoding import Categories, Encoding, Numbers
 from meterlens.files.model_file import ModelFile
 from meterlens.learn.forest.binning import BINS
 from meterlens.learn.forest.trees import Trees
+from meterlens.runtime.draws import id_draws
 
-_EXPLAINING_TREES = 60  # enough to rank a customer's reasons, at a fraction of the time
+_EXPLAINING_TREES = 50  # enough to rank a customer's reasons, at a fraction of the time
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,9 @@ class Member:
     def contributions(self, frame: pl.DataFrame, columns: list[str]) -> NDArray[np.float32]:
         """How far each of these columns moves each row's raw score."""
         codes = self.encoding.codes(frame)
-        moves = self.forest.contributions(codes, max(1, len(self.forest) // _EXPLAINING_TREES))
+        moves = self.forest.contributions(codes, ceil(len(self.forest) / _EXPLAINING_TREES))
         if self.booster is not None:
-            log_odds = self.booster.contributions(codes, max(1, len(self.booster) // (2 * _EXPLAINING_TREES)))
+            log_odds = self.booster.contributions(codes, ceil(len(self.booster) / (2 * _EXPLAINING_TREES)))
             start = self.booster.values[self.booster.starts[:-1]].sum(dtype=np.float64)
             midway = logistic(start + log_odds.sum(axis=1, keepdims=True) / 2)
             moves = (moves + log_odds * (midway * (1 - midway)).astype(np.float32)) / 2
@@ -41,6 +44,10 @@ class Member:
         for name, feature_moves in zip(self.encoding.sources, moves.T, strict=True):
             by_column[columns.index(name)] += feature_moves
         return by_column.T
+
+    def marks(self, ids: pl.Series, frame: pl.DataFrame) -> NDArray[np.float64]:
+        """A digest of each row's id and bins."""
+        return id_draws(ids, 0, np.array([crc32(row.tobytes()) for row in self.encoding.codes(frame)], np.int64))
 
     def header(self) -> dict[str, Any]:
         return {

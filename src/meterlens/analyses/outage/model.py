@@ -64,6 +64,11 @@ class OutageModel:
         """How far each of `columns` moves each row's raw score."""
         return np.sum([each.weight * each.member.contributions(frame, self.columns) for each in self.generations], 0)
 
+    def count_learned(self, ids: pl.Series, frame: pl.DataFrame) -> int:
+        """How many of these very rows it was taught as sensitive, and so knows by heart."""
+        known = [np.isin(each.member.marks(ids, frame), each.marks) for each in self.generations]
+        return int(np.any(known, axis=0).sum())
+
     def to_file(self) -> ModelFile:
         header = {
             "generations": [{"weight": each.weight} | each.member.header() for each in self.generations],

@@ -143,7 +143,10 @@ def _score_batch(model: OutageModel, affected: Affected | None, top: int | None,
     listed = frame[calls["row"].head(_list_length(calls, top))]
     slices = zip(listed.iter_slices(_SLICE_ROWS), calls.head(listed.height).iter_slices(_SLICE_ROWS), strict=True)
     worded = pl.concat(reasons(model, columns, some, english) for columns, some in slices)
-    findings = _unfamiliar(model, frame) + Counter({("outage.several_rows", ""): batch.height - calls.height})
+    flagged = calls.filter("sensitive")
+    findings = _unfamiliar(model, frame)
+    findings["outage.several_rows", ""] = batch.height - calls.height
+    findings["outage.training_rows", ""] = model.count_learned(flagged["customer_id"], frame[flagged["row"]])
     calls = calls.drop("row").with_columns(worded.extend_constant(None, calls.height - listed.height))
     return [_Scored(calls, listed[np.arange(min(SHOWN_CALLS, listed.height))], findings)]
 

@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from meterlens.analyses.outage.columns import column_table
 from meterlens.analyses.outage.comparison import compare_methods
@@ -24,7 +22,6 @@ from meterlens.files.model_file import FILE_NAME, ModelFile
 from meterlens.messages import english
 from meterlens.problems import Finding
 from meterlens.runtime import progress
-from meterlens.runtime.draws import id_draws
 
 SHARES_CALLED = (0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 _LONGEST_ADVISED_SHARE = 0.3
@@ -96,15 +93,13 @@ def train(table: Labelled, settings: Settings, fold_count: int, compare: bool) -
     folds = Folds.for_table(table, fold_count)
     member, *tested = fit_members(table, settings, folds, [EVERY_ROW, *range(folds.tested)])
     scored = out_of_fold(table, folds, score=[each.scores for each in tested])
-    training = concluded(table, settings, folds, [Generation(member, 1.0, marks_of(table, member))], scored)
+    training = concluded(table, settings, folds, [generation_of(member, 1.0, table)], scored)
     return replace(training, comparison=compare_methods(table, settings, folds)) if compare else training
 
 
-def marks_of(table: Labelled, member: Member) -> NDArray[np.float64]:
-    """A digest of each sensitive row's id and bins, from which neither can be read back."""
-    rows = table.sample.where(table.sample.positive)
-    codes = member.encoding.codes(rows.frame)
-    return np.sort(id_draws(rows.ids, 0, np.array([crc32(row.tobytes()) for row in codes])))
+def generation_of(member: Member, weight: float, table: Labelled) -> Generation:
+    sensitive = table.sample.where(table.sample.positive)
+    return Generation(member, weight, np.sort(member.marks(sensitive.ids, sensitive.frame)))
 
 
 def concluded(

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from meterlens.analyses.outage.fitting import EVERY_ROW, fit_members
 from meterlens.analyses.outage.folds import Folds
 from meterlens.analyses.outage.labelled import Labelled
 from meterlens.analyses.outage.measures import Measures, Ranking
-from meterlens.analyses.outage.model import Generation, OutageModel
-from meterlens.analyses.outage.training import OutageTraining, concluded, marks_of
+from meterlens.analyses.outage.model import OutageModel
+from meterlens.analyses.outage.training import OutageTraining, concluded, generation_of
 from meterlens.analyses.outage.validation import out_of_fold
 from meterlens.problems import Finding, InputError
 
@@ -49,7 +48,7 @@ def update(old: OutageModel, table: Labelled, fold_count: int, seed: int) -> Out
     mixes = {weight: weight * scored["new"] + (1 - weight) * scored[list(earlier)[-1]] for weight in NEW_WEIGHTS}
     weight = max(mixes, key=lambda weight: Ranking.of(mixes[weight].to_numpy(), positive).average_precision)
     generations = [replace(each, weight=each.weight * (1 - weight)) for each in kept.generations]
-    generations.append(Generation(member, weight, marks_of(table, member)))
+    generations.append(generation_of(member, weight, table))
     training = concluded(table, settings, folds, generations, scored.with_columns(score=mixes[weight]))
     ranking = Ranking.of(old.calibration.probability(scored["old"].to_numpy()), positive)
     return OutageUpdate(**vars(training), before=ranking.measures(old.threshold), ranking_before=ranking)
@@ -66,10 +65,11 @@ def _with_room(model: OutageModel) -> OutageModel:
 
 def _checked_for_seen_rows(model: OutageModel, table: Labelled) -> Labelled:
     """Rows that the model has learned by heart would flatter it, and spoil the new weights and calibration."""
-    seen = sum(int(np.isin(marks_of(table, each.member), each.marks).sum()) for each in model.generations)
+    sensitive = table.sample.where(table.sample.positive)
+    seen = model.count_learned(sensitive.ids, sensitive.frame)
     if seen > _MOST_SEEN_SHARE * table.positives:
         raise InputError(
-            f"{table.source}: the model has already learned from {min(seen, table.positives):,} of these "
+            f"{table.source}: the model has already learned from {seen:,} of these "
             f"{table.positives:,} sensitive rows, so they cannot test it. Give only the new period's rows, "
             "or run `meterlens outage train` on the whole table."
         )

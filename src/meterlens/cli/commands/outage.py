@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from meterlens.cli.shared import ModelPath, command, reads_tables, seeded
+from meterlens.cli.shared import ModelPath, command, reads_tables, runs_on_spark, seeded
 
 LabelledTable = Annotated[str, Argument(help="One row per customer, with an id and a label.", show_default=False)]
 Folds = Annotated[int, Option(help="The parts that the rows are split into for testing.")]
@@ -26,7 +26,7 @@ def features(
     """Build the table of customers, and label who reacted to an outage."""
 
 
-@command("outage train", seeded, reads_tables)
+@command("outage train", seeded, reads_tables, runs_on_spark)
 def train(
     table: LabelledTable,
     label: Annotated[str | None, Option(metavar="COLUMN", help="The two-valued column to learn.")] = None,
@@ -60,7 +60,7 @@ def update(
     """Teach a model a new period, without the old rows."""
 
 
-@command("outage score", reads_tables)
+@command("outage score", reads_tables, runs_on_spark)
 def score(
     model: ModelPath,
     table: Annotated[str, Argument(help="One row per customer, with the model's columns.", show_default=False)],

@@ -27,6 +27,8 @@ def build(result: OutageScores, say: Say) -> Page:
     cautions = outage.model_cautions(result.model, say)
     if not result.marks_life_support:
         cautions.append(say("outage.score.no_life_support"))
+    if "outage.training_rows" in result.findings["code"]:
+        cautions.append(say("outage.score.training_rows"))
     if unscored:
         cautions.append(say("outage.score.unscored", count=unscored))
     trust = say(
