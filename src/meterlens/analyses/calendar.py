@@ -1,5 +1,6 @@
 """Which days people work: weekends, public holidays, bridge days and make-up working days."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 
 from meterlens.problems import OptionError
 
-SATURDAY_AND_SUNDAY = (5, 6)
+_SATURDAY_AND_SUNDAY = (5, 6)
+_IN_LIEU = re.compile("observed|substitut|alternative", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,13 @@ class Calendar:
     @property
     def holiday(self) -> NDArray[np.bool_]:
         return self.holiday_name != ""
+
+    @property
+    def feast(self) -> NDArray[np.bool_]:
+        """A holiday on its own date, as against a day given in lieu, on which much of industry works."""
+        return np.array(
+            [any(name and not _IN_LIEU.search(name) for name in names.split("; ")) for names in self.holiday_name]
+        )
 
     @property
     def day_off(self) -> NDArray[np.bool_]:
@@ -46,7 +55,7 @@ def calendar_of(country: str | None, first_day: int, last_day: int) -> Calendar:
     """The calendar of a country or region, such as CN or AU-VIC. Without one, only weekends are days off."""
     days = np.arange(first_day, last_day + 1)
     if country is None:
-        weekend = np.isin(weekday_of(days), SATURDAY_AND_SUNDAY)
+        weekend = np.isin(weekday_of(days), _SATURDAY_AND_SUNDAY)
         return Calendar(first_day, np.full(len(days), ""), weekend, np.zeros(len(days), bool))
     dates = days.astype("datetime64[D]").tolist()
     # A holiday early in January can be made up for in the December before.

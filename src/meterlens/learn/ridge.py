@@ -44,7 +44,8 @@ class RidgeFit:
 
 def fit_relevance_ridge(inputs: Floats, targets: Floats, row_weights: Floats) -> RidgeFit:
     """Learn each column's penalty by MacKay's evidence updates, and each row's weight by Huber's rule."""
-    prior_variance, weights = np.ones(inputs.shape[2]), row_weights
+    prior_variance: Floats = np.ones(inputs.shape[2])
+    weights = row_weights
     for _ in range(_ROUNDS):
         fit = fit_ridge(inputs, targets, weights, prior_variance)
         prior_variance = _relevance(fit, targets)

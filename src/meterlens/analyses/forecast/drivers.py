@@ -26,8 +26,8 @@ class Drivers:
     weather_known: NDArray[np.bool_]  # True throughout when no weather is used
     day_off: NDArray[np.bool_]
     holiday: NDArray[np.bool_]
-    weekday: Floats  # one column each
-    day_kind: Floats  # day off, holiday, holiday on a weekday, bridge day, make-up working day
+    weekday: Floats  # one column each; a feast is no weekday at all
+    day_kind: Floats  # day off, feast, feast on a weekday, first of a run of them, day in lieu, bridge, make-up day
     named_holiday: Floats  # one column each
     festival_distance: Floats  # days from Christmas and from the lunar new year, held constant far from them
     festival_shape: Floats  # linear splines in those distances
@@ -49,8 +49,9 @@ def drivers_of(calendar: Calendar, weather: Weather | None) -> Drivers:
     """The weather must span the same days as the calendar."""
     days = calendar.first_day + np.arange(len(calendar.weekend))
     columns = weather.columns if weather else {}
-    holiday = calendar.holiday
-    kinds = [calendar.day_off, holiday, holiday & ~calendar.weekend, calendar.bridge, calendar.make_up]
+    holiday, feast = calendar.holiday, calendar.feast
+    kinds = [calendar.day_off, feast, feast & ~calendar.weekend, feast & ~np.roll(feast, 1), holiday & ~feast]
+    kinds += [calendar.bridge, calendar.make_up]
     festivals = _festivals(calendar, days)
     turns = 2 * np.pi * days / 365.25
     temperature, lingering = _temperatures(*(columns.get(name) for name in _TEMPERATURES))
@@ -60,9 +61,9 @@ def drivers_of(calendar: Calendar, weather: Weather | None) -> Drivers:
         weather_known=weather.covered if weather else np.ones(len(days), bool),
         day_off=calendar.day_off,
         holiday=holiday,
-        weekday=np.eye(7)[weekday_of(days)],
+        weekday=np.eye(7)[weekday_of(days)] * ~feast[:, None],
         day_kind=np.column_stack(kinds).astype(float),
-        named_holiday=_named_holidays(calendar),
+        named_holiday=(calendar.holiday_name[:, None] == np.unique(calendar.holiday_name[feast])).astype(float),
         festival_distance=np.column_stack([np.clip(away, knots[0], knots[-1]) for away, knots in festivals]),
         festival_shape=np.column_stack(
             [np.interp(away, knots, hat) for away, knots in festivals for hat in np.eye(len(knots))[1:-1]]
@@ -72,11 +73,6 @@ def drivers_of(calendar: Calendar, weather: Weather | None) -> Drivers:
         lingering_temperature=_by_hour(lingering, len(days)),
         other_weather=_by_hour(others, len(days)),
     )
-
-
-def _named_holidays(calendar: Calendar) -> Floats:
-    names = np.array([name.partition(" (")[0] for name in calendar.holiday_name])  # "(observed)" is the same feast
-    return (names[:, None] == np.unique(names[names != ""])) * np.where(calendar.weekend, 0.5, 1)[:, None]
 
 
 def _festivals(calendar: Calendar, days: Days) -> list[tuple[Days, tuple[int, ...]]]:

@@ -15,6 +15,7 @@ _LARGEST_FOLLOWED = 1.0  # one strange day must not move the next fortnight
 _RECENT_POWER = 0.6  # how closely the band follows the size of the recent errors
 # Held-out errors flatter a method, which saw the days on both sides and chose its settings on them.
 _OPTIMISM = 1.03
+_HANDICAP_DAYS = 2  # in a short history, those that are followed overstate the errors to come
 _TINY = 1e-9
 
 
@@ -34,7 +35,7 @@ class ErrorRecord:
         self._follows_errors = follows_errors
         self._first_day = past.first_day - int(self._back.max())
         self._raw, self._issued, self._novelty = np.full((3, last_day - self._first_day + 1, slots), np.nan)
-        days, raw, novelty = (values[-_BAND_DAYS:] for values in (held_out.days, held_out.load, held_out.novelty))
+        days, raw, novelty = held_out.days[-_BAND_DAYS:], held_out.load[-_BAND_DAYS:], held_out.novelty[-_BAND_DAYS:]
         issued = self._enter(Guesses(days, raw, novelty), past)
 
         errors = (past.trusted[days - past.first_day] - issued) / novelty
@@ -44,7 +45,7 @@ class ErrorRecord:
         relative = errors / (self._usual_size * self._recent_size(days, past))
         low, high = np.quantile(relative[~np.isnan(relative)], _BAND_QUANTILES)
         # The band is centred on the forecast, since a bias in few past errors says little about the next.
-        self._half_width = (high - low) / 2 * _OPTIMISM
+        self._half_width = (high - low) / 2 * _OPTIMISM * len(days) / (len(days) + _HANDICAP_DAYS * follows_errors)
 
     def issue(self, guesses: Guesses, past: Past) -> Band:
         forecast = self._enter(guesses, past)

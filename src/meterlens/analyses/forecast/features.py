@@ -77,7 +77,9 @@ class Encoder:
     def of(drivers: Drivers, horizon: Horizon, training_days: Days) -> "Encoder":
         rows = training_days - drivers.first_day
         weather = (drivers.temperature, drivers.lingering_temperature, drivers.other_weather)
-        return Encoder(drivers, horizon, np.ptp(rows) >= _YEAR_DAYS, *(Spread.of(values[rows]) for values in weather))
+        return Encoder(
+            drivers, horizon, int(np.ptp(rows)) >= _YEAR_DAYS, *(Spread.of(values[rows]) for values in weather)
+        )
 
     def features(self, days: Days, lags: Lags) -> Features:
         drivers, slots, hours = self.drivers, lags.baseline.shape[1], np.arange(HOURS)
@@ -109,7 +111,7 @@ class Encoder:
             _merged(self.temperature.hinges(week_warmth)[..., 1:4, ::3]),
             _merged(self.lingering.hinges(lingering)[..., 1:4, :]),
         ]
-        context = {
+        context: dict[str, list[Floats]] = {
             "warmth": [warmth, eve_warmth[..., :1]],
             "warming": [(warmth - eve_warmth)[..., ::4]],
             "kind": [kind[..., :2], eve_kind[..., :1]],

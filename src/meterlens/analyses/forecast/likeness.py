@@ -9,10 +9,10 @@ _OTHER_WEATHER_WEIGHT = 0.25
 _YEARS_WEIGHT = 0.3
 
 
-def day_types(drivers: Drivers, days: Days) -> Floats:
+def _day_types(drivers: Drivers, days: Days) -> Floats:
     """0 for a working day, rising through Saturday and Sunday to 1 for a holiday."""
     rows = days - drivers.first_day
-    return drivers.day_off[rows] * np.where(drivers.holiday[rows], 1, 0.6 + 0.2 * drivers.weekday[rows, 6])
+    return np.select([drivers.holiday[rows], drivers.day_off[rows]], [1, 0.6 + 0.2 * drivers.weekday[rows, 6]])
 
 
 def day_drivers(drivers: Drivers, days: Days) -> Floats:
@@ -23,7 +23,7 @@ def day_drivers(drivers: Drivers, days: Days) -> Floats:
     rows = days - drivers.first_day
     weather = [drivers.temperature[rows, 0, :3], drivers.other_weather[rows].mean(axis=1)]
     return np.column_stack(
-        [day_types(drivers, days), *(weather if drivers.has_weather else [drivers.season[rows, :2]])]
+        [_day_types(drivers, days), *(weather if drivers.has_weather else [drivers.season[rows, :2]])]
     )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from meterlens.analyses.forecast.history import HOURS, Floats, History
 
@@ -19,8 +20,8 @@ class Repaired:
     filled: Floats  # the same with every gap filled
 
     @property
-    def trusted_rows(self) -> np.ndarray:
-        return ~np.isnan(self.trusted).all(axis=1)
+    def trusted_rows(self) -> NDArray[np.int64]:
+        return np.flatnonzero(~np.isnan(self.trusted).all(axis=1))
 
 
 def repaired(history: History) -> Repaired:
@@ -29,7 +30,7 @@ def repaired(history: History) -> Repaired:
     return Repaired(history.first_day, trusted, _filled(trusted))
 
 
-def _implausible(history: History) -> np.ndarray:
+def _implausible(history: History) -> NDArray[np.bool_]:
     """Values far outside the usual range, and dropouts to zero of a load that stays well above it."""
     load = history.load
     known = np.sort(load[~np.isnan(load)])
@@ -43,7 +44,7 @@ def _implausible(history: History) -> np.ndarray:
     return faulty
 
 
-def _spikes(load: Floats) -> np.ndarray:
+def _spikes(load: Floats) -> NDArray[np.bool_]:
     """One or two values that leave their neighbours by far more than the daily shape does."""
     known = ~np.isnan(load)
     unusual = (load - _slot_medians(load))[known]

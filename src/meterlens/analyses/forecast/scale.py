@@ -20,7 +20,7 @@ class Scale:
     def of(load: Floats) -> "Scale":
         """For a days × slots load without gaps."""
         size, lowest = np.abs(load).mean(), np.quantile(load, 0.002)
-        knee = lowest / 2 if lowest > _LOG_FROM_SHARE * size else 10 * np.abs(load).max() or 1.0
+        knee = float(lowest / 2 if lowest > _LOG_FROM_SHARE * size else 10 * np.abs(load).max() or 1)
         scaled = Scale(knee).scaled(load)
         return Scale(knee, max(1.5 * np.abs(np.diff(scaled, axis=0)).mean(), 0.01 * scaled.std(), 1e-9))
 

@@ -78,8 +78,8 @@ class Conditions:
         lacking = self._days[~weather.covered[self._days - weather.first_day]]
         at_an_end = len(lacking) and (lacking[0] == self._days[0] or lacking[-1] == self._days[-1])
         if len(lacking) and (at_an_end or not self._may_carry or len(lacking) > _LONGEST_CARRIED_DAYS):
-            stamps = table["timestamp"]
-            found = f"it runs from {stamps.min()} to {stamps.max()}" if stamps.count() else "it has no rows for it"
+            first, last = table.select(pl.min("timestamp"), last=pl.max("timestamp")).row(0)
+            found = f"it runs from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}" if first else "it has no rows"
             message = (
                 f"the weather does not cover {date_of(lacking[0])}, a day to forecast ({found}). "
                 "Add the weather for the whole of that day, forecast fewer days, or leave out --weather."

@@ -90,7 +90,8 @@ def build(result: Backtest, say: Say) -> Page:
 def _lead(result: Backtest, words: Wording) -> list[str]:
     say, skill = words.say, result.overall["skill"]
     key = "forecast.backtest.lead_mae" if result.mape is None else "forecast.backtest.lead_mape"
-    lead = [say(key, count=result.days.height, mape=_mape(result.mape), mae=words.load(result.mae))]
+    mae = words.load(result.mae) if words.unit else say("forecast.backtest.own_unit", value=number(result.mae))
+    lead = [say(key, count=result.days.height, mape=_mape(result.mape), mae=mae)]
     if skill is not None and abs(skill) >= 0.005:
         lead.append(say(f"forecast.backtest.{'better' if skill > 0 else 'worse'}", skill=percent(abs(skill), 0)))
     return [*lead, say("forecast.backtest.coverage", coverage=percent(result.overall["coverage"], 0))]
