@@ -160,10 +160,11 @@ def published_size(scale):
 
     A simulated Parquet table of 9,563,715 rows × 56, 0.16% of them sensitive, and a tenth of it, with the defaults:
     the blend, with 300 trees of depth 20. The time is the whole command's, which trains twice: once to test on a
-    held-out fifth, and once on every row. The full table makes ten shards, so each tree sees a million rows.
+    held-out fifth, and once on every row. The full table makes ten shards, so each tree sees a million rows,
+    as at the tenth: reading, binning and boosting grow with the table, but the forest's time does not.
     """
     run_meterlens("outage", "train", table_file(20_000, 0.05), "--trees", 2, "--folds", 2)  # compiles
-    tenth, full = (trained_on(round(PUBLISHED_ROWS * scale * share)) for share in (0.1, 1))
+    tenth, full = (trained_on(max(20_000, round(PUBLISHED_ROWS * scale * share))) for share in (0.1, 1))
     growth = full["seconds"] / tenth["seconds"]
     yield Target("Peak memory", f"{full['peak GiB']:.1f} GiB", "6 GiB", full["peak GiB"] <= 6)
     yield Target("Time", f"{full['seconds']:.0f} s")

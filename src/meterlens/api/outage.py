@@ -17,6 +17,7 @@ from meterlens.analyses.outage.updating import OutageUpdate, update
 from meterlens.api.cluster import Spark
 from meterlens.api.dates import day_option
 from meterlens.api.job import job
+from meterlens.api.ledger import bill_batches
 from meterlens.files.model_file import load_model
 from meterlens.files.options import ReadOptions, Source
 from meterlens.files.table import Role, TableBatches, customer_batches, read_table
@@ -77,7 +78,7 @@ def outage_features(
         marked_table(read_table(customers, _CUSTOMER_FILE, reading, what="customers", others="infer")),
         None if outages is None else read_table(outages, _OUTAGES, reading, what="outages"),
         None if contacts is None else read_table(contacts, _CONTACTS, reading, what="contacts"),
-        None if bills is None else _bills(bills, reading),
+        None if bills is None else bill_batches(bills, reading),
     )
     return build_features(sources, day, days, after_hours, _listed(kind))
 
@@ -158,12 +159,6 @@ def outage_score(
         listed = read_table(affected, roles, reading, what="affected feeders or customers")
         cut_off = Affected.of(marked_table(listed), rows)
     return score(trained, rows, cut_off, top)
-
-
-def _bills(source: Source, reading: ReadOptions) -> TableBatches:
-    from meterlens.api.ledger import bill_batches
-
-    return bill_batches(source, reading)
 
 
 def _opened(model: ModelSource) -> OutageModel:

@@ -14,7 +14,6 @@ from meterlens.runtime.threads import over_ranges
 LEAF = 255  # the split of a leaf: no code is above it, so a row stays where it is
 _CACHED_ROWS = 8192  # these stay in the cache while every tree passes over them
 _WALKERS = 256  # rows that walk a tree side by side, so that none waits for another's loads
-_STEPS = 4  # that each takes in its turn
 
 
 @dataclass(frozen=True)
@@ -83,6 +82,20 @@ class Trees:
 
 
 @kernel
+def _step(links: NDArray[np.uint32], codes: Codes, row: int, node: np.uint64) -> np.uint64:
+    split = links[node, 1]
+    return links[node, 0] + np.uint64(codes[row, np.uint64(split >> 8)] > np.uint8(split))
+
+
+@kernel
+def _any_walking(links: NDArray[np.uint32], nodes: NDArray[np.uint64], rows: int) -> bool:
+    row = 0
+    while row < rows and links[nodes[row], 1] == LEAF:
+        row += 1
+    return row < rows
+
+
+@kernel
 def _add_leaves(
     starts: NDArray[np.int64],
     links: NDArray[np.uint32],
@@ -90,27 +103,19 @@ def _add_leaves(
     codes: Codes,
     totals: NDArray[np.float64],
 ) -> None:
-    nodes = np.zeros(_WALKERS, np.uint32)
+    nodes = np.zeros(_WALKERS, np.uint64)
     for cached in range(0, len(codes), _CACHED_ROWS):
         for tree in range(len(starts) - 1):
             tree_links, tree_values = links[starts[tree] :], values[starts[tree] :]
             for first in range(cached, min(cached + _CACHED_ROWS, len(codes)), _WALKERS):
-                block = codes[first : first + _WALKERS]
+                block, block_totals = codes[first : first + _WALKERS], totals[first : first + _WALKERS]
                 for row in range(len(block)):
                     nodes[row] = 0
-                moving = True
-                while moving:
-                    moving = False
+                while _any_walking(tree_links, nodes, len(block)):
                     for row in range(len(block)):
-                        node = np.uint64(nodes[row])
-                        for _ in range(_STEPS):
-                            split = tree_links[node, 1]
-                            goes_right = block[row, np.uint64(split >> 8)] > np.uint8(split)
-                            node = tree_links[node, 0] + np.uint64(goes_right)
-                        nodes[row] = node
-                        moving |= tree_links[node, 1] != LEAF
+                        nodes[row] = _step(tree_links, block, row, _step(tree_links, block, row, nodes[row]))
                 for row in range(len(block)):
-                    totals[first + row] += tree_values[nodes[row]]
+                    block_totals[row] += tree_values[nodes[row]]
 
 
 @kernel
@@ -122,20 +127,15 @@ def _add_moves(
     codes: Codes,
     moves: NDArray[np.float32],
 ) -> None:
-    nodes = np.zeros(_WALKERS, np.uint32)
+    nodes = np.zeros(_WALKERS, np.uint64)
     for first in range(0, len(codes), _WALKERS):
         block, block_moves = codes[first : first + _WALKERS], moves[first : first + _WALKERS]
         for tree in range(0, len(starts) - 1, stride):
             tree_links, tree_values = links[starts[tree] :], values[starts[tree] :]
             for row in range(len(block)):
                 nodes[row] = 0
-            moving = True
-            while moving:
-                moving = False
+            while _any_walking(tree_links, nodes, len(block)):
                 for row in range(len(block)):
                     node = nodes[row]
-                    split = tree_links[node, 1]
-                    feature = np.uint64(split >> 8)
-                    nodes[row] = tree_links[node, 0] + (block[row, feature] > split & 255)
-                    block_moves[row, feature] += tree_values[nodes[row]] - tree_values[node]
-                    moving |= split != LEAF
+                    nodes[row] = child = _step(tree_links, block, row, node)
+                    block_moves[row, np.uint64(tree_links[node, 1] >> 8)] += tree_values[child] - tree_values[node]
