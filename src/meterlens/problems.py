@@ -20,6 +20,10 @@ class OutputError(MeterlensError, OSError):
     """The results could not be written; earlier ones are as they were."""
 
 
+class ClusterError(MeterlensError):
+    """Spark could not start, read or finish."""
+
+
 class MissingExtraError(MeterlensError, ImportError):
     """An optional part of the product is not installed."""
 

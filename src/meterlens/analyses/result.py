@@ -1,7 +1,7 @@
 """What every analysis returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
@@ -11,6 +11,7 @@ import polars as pl
 
 from meterlens.files.batches import BatchedTable
 from meterlens.files.model_file import ModelFile
+from meterlens.files.table_writer import write_table
 from meterlens.messages import english
 from meterlens.problems import Finding
 
@@ -24,6 +25,7 @@ class Run:
     settings: Mapping[str, Any] = field(default_factory=dict)
     inputs: tuple[Path, ...] = ()
     simulated: bool = False
+    write_table: Callable[[Table, Path], None] = write_table  # on Spark, the executors write the large ones
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -52,6 +54,17 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return f"<p><b>meterlens {escape(self.command)}</b></p>{self.brief()._repr_html_()}"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ResultView:
+    """A result that shows its tables in another form. It is accepted wherever the result is."""
+
+    result: Result
+
+
+def plain(value: Any) -> Any:
+    return value.result if isinstance(value, ResultView) else value
 
 
 def findings_table(findings: Iterable[Finding], id_column: str = "meter_id") -> pl.DataFrame:

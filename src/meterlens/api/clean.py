@@ -3,6 +3,7 @@
 from typing import Unpack
 
 from meterlens.analyses.clean.result import Cleaning, clean_readings
+from meterlens.api.cluster import Spark
 from meterlens.api.job import job
 from meterlens.api.sources import meter_data
 from meterlens.files.options import ReadOptions, Source
@@ -16,6 +17,7 @@ def clean(
     spikes: SpikeRule = "plausible",
     gap_minutes: int = 90,
     threads: int | None = None,
+    spark: Spark = None,
     **reading: Unpack[ReadOptions],
 ) -> Cleaning:
     """Read meter files of any layout, mend their faults, and account for every kWh.

@@ -9,7 +9,8 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from meterlens.analyses.result import Result
+from meterlens.analyses.result import Result, plain
+from meterlens.api.cluster import LARGE_INPUTS, cluster_for
 from meterlens.files.column_check import every_column_found
 from meterlens.files.options import ReadOptions
 from meterlens.problems import OptionError
@@ -22,7 +23,7 @@ LARGEST_SEED = 2**31 - 1
 
 
 def job(function: Callable[Options, Outcome]) -> Callable[Options, Outcome]:
-    """Apply the function's `threads` option, and record its settings and input files in the result."""
+    """Apply the function's `threads` and `spark` options, and record its settings and input files in the result."""
     signature = inspect.signature(function)
 
     @wraps(function)
@@ -35,12 +36,20 @@ def job(function: Callable[Options, Outcome]) -> Callable[Options, Outcome]:
             raise TypeError(f"{function.__name__}() got an unexpected keyword argument {unknown[0]!r}")
         if not 0 <= options.get("seed", 0) <= LARGEST_SEED:
             raise OptionError(f"--seed is {options['seed']}, but must be from 0 to {LARGEST_SEED}.")
+        large = next((name for name in LARGE_INPUTS if name in options), "")
+        cluster = cluster_for(options["spark"], options[large]) if "spark" in options else None
+        for name, value in options.items():
+            if cluster is None or name == "spark":
+                bound.arguments[name] = plain(value)
+            else:
+                bound.arguments[name] = cluster.source if name == large else cluster.on_driver(plain(value))
         with thread_limit(options.pop("threads", None)), every_column_found():
-            result = function(*args, **kwargs)
+            result = function(*bound.args, **bound.kwargs)
         given = {name: value for name, value in (options | reading).items() if value is not None}
         settings = {name.rstrip("_"): _recorded(value) for name, value in given.items()}
         inputs = (*result.run.inputs, *_existing_paths(list(given.values())))
-        return replace(result, run=replace(result.run, settings=settings, inputs=inputs))
+        result = replace(result, run=replace(result.run, settings=settings, inputs=inputs))
+        return cluster.finished(result) if cluster else result
 
     return run
 

@@ -9,6 +9,7 @@ from meterlens.analyses.segments.model import UNITS, ModelSource, open_model
 from meterlens.analyses.segments.recipe import Recipe
 from meterlens.analyses.segments.result import Assignment, Segmentation
 from meterlens.analyses.segments.segmentation import segment_meters
+from meterlens.api.cluster import Spark
 from meterlens.api.job import job
 from meterlens.api.segment_options import Day, Numbers, day_choice, feature_space, segment_counts
 from meterlens.api.sources import meter_data
@@ -36,6 +37,7 @@ def segment(
     compare: bool = False,
     seed: int = 0,
     threads: int | None = None,
+    spark: Spark = None,
     **reading: Unpack[ReadOptions],
 ) -> Segmentation:
     """Group meters, or single days, by the shape of their load.
@@ -73,6 +75,7 @@ def assign(
     months: Numbers | None = None,
     customers: Source | None = None,
     threads: int | None = None,
+    spark: Spark = None,
     **reading: Unpack[ReadOptions],
 ) -> Assignment:
     """Place meters in the segments of `model`: a model.npz, its folder, or the result of `segment`."""

@@ -7,6 +7,7 @@ from meterlens.analyses.hours import Hours
 from meterlens.analyses.segments.model import ModelSource, open_model
 from meterlens.analyses.targets.result import Goal, Targeting
 from meterlens.analyses.targets.targeting import target_customers
+from meterlens.api.cluster import Spark
 from meterlens.api.job import job
 from meterlens.api.sources import meter_data
 from meterlens.files.options import ReadOptions, Source
@@ -25,6 +26,7 @@ def target(
     weather: Source | None = None,
     model: ModelSource | None = None,
     threads: int | None = None,
+    spark: Spark = None,
     **reading: Unpack[ReadOptions],
 ) -> Targeting:
     """List the fewest customers who can promise `kw` throughout a `window` such as "17:00-20:00".

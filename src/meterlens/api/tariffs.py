@@ -11,13 +11,14 @@ from meterlens.analyses.tariffs.signal import load_signal, price_signal
 from meterlens.analyses.tariffs.tariff import Tariff
 from meterlens.analyses.tariffs.tariff_file import open_tariff
 from meterlens.analyses.tariffs.windows import DailyCurves
+from meterlens.api.cluster import Spark
 from meterlens.api.job import job
 from meterlens.api.sources import meter_data
 from meterlens.files.options import ReadOptions, Source
 from meterlens.files.table import Role, read_table
 from meterlens.files.vocabulary import entries, key_of, shown
 from meterlens.meters.rules import CleaningRules
-from meterlens.problems import OptionError, require_choice
+from meterlens.problems import InputError, OptionError, require_choice
 
 # A file, the name of an example, or the result of `tariff_design`.
 TariffSource: TypeAlias = str | PathLike[str] | Design
@@ -34,6 +35,7 @@ def tariff_compare(
     model: ModelSource | None = None,
     elasticity: float | None = None,
     threads: int | None = None,
+    spark: Spark = None,
     **reading: Unpack[ReadOptions],
 ) -> Comparison:
     """Bill every meter under two tariffs.
@@ -56,6 +58,7 @@ def tariff_design(
     model: ModelSource | None = None,
     elasticity: float | None = None,
     threads: int | None = None,
+    spark: Spark = None,
     **reading: Unpack[ReadOptions],
 ) -> Design:
     """Find peak, flat and valley hours, and prices at this peak-to-valley `ratio` that keep revenue unchanged.
@@ -88,7 +91,10 @@ def _signal(source: Source, reading: ReadOptions) -> DailyCurves:
         timezone=reading.get("timezone"),
         encoding=reading.get("encoding"),
     )
-    names = read_table(source, [], options, what="signal", others="text").frame.columns
+    try:
+        names = read_table(source, [], options, what="signal", others="text").frame.columns
+    except InputError:  # a meter format is no table; a damaged table fails again as load
+        names = []
     words = ("price", *entries("roles", "price"))
     prices = [name for name in names if any(word in key_of(name) for word in words)]
     if not prices:

@@ -51,7 +51,7 @@ def value_tier(
     """Place every customer in a value tier, from what the ledger knew at the end of the month `as_of`."""
     _check(tiers, billed)
     day = _month_end(as_of)
-    return tier_customers(_book(bills, customers, within, reading), tiers, day, billed, within)
+    return tier_customers(read_book(bills, customers, within, reading), tiers, day, billed, within)
 
 
 @job
@@ -77,7 +77,7 @@ def value_train(
     _check(tiers, billed)
     if not 1 <= horizon <= MOST_HORIZON_MONTHS:
         raise OptionError(f"--horizon is {horizon}, but must be from 1 to {MOST_HORIZON_MONTHS} months.")
-    day, book = _month_end(as_of), _book(bills, customers, within, reading)
+    day, book = _month_end(as_of), read_book(bills, customers, within, reading)
     further = _further_columns(book, inputs or [])
     if labels is None:
         lesson = tier_lesson(book, tiers, within, horizon, day, billed, further, seed)
@@ -107,7 +107,7 @@ def value_score(
     if billed is not None:
         require_choice("--billed", billed, BILLED)
     day, opened = _month_end(as_of), open_model(model) if isinstance(model, str | PathLike) else model.model
-    book = _book(bills, customers, opened.rule.within if opened.rule else None, reading)
+    book = read_book(bills, customers, opened.rule.within if opened.rule else None, reading)
     _further_columns(book, [name for name in opened.inputs.further if name in book.schema])
     return score_customers(opened, book, day, billed)
 
@@ -140,7 +140,7 @@ def _month_end(as_of: str | date | None) -> date | None:
     return month_end(month_number(date(int(parts[1]), int(parts[2]), 1)))
 
 
-def _book(bills: Source, customers: Source | None, within: str | None, reading: ReadOptions) -> Book:
+def read_book(bills: Source, customers: Source | None, within: str | None, reading: ReadOptions) -> Book:
     if within and customers is None:
         raise OptionError(f"Tiers within {within!r} need that column of the customer table. Give --customers FILE.")
     ledger = bill_batches(bills, reading)

@@ -1,6 +1,7 @@
 """Writing a result: its tables, further files, report and summary."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from datetime import date, time
@@ -13,12 +14,11 @@ import numpy as np
 import polars as pl
 
 from meterlens import __version__
-from meterlens.analyses.result import Result
+from meterlens.analyses.result import Result, plain
 from meterlens.files.model_file import ModelFile
 from meterlens.files.output_folder import REPORT, publish
-from meterlens.files.table_writer import write_table
 from meterlens.messages import LANGUAGES, Say
-from meterlens.problems import require_choice
+from meterlens.problems import OptionError, require_choice
 from meterlens.report.render import page_of, render
 
 
@@ -32,10 +32,12 @@ def write(
     """Write what the command would, whole or not at all, and return the path of the report."""
     require_choice("--format", format, ("csv", "parquet"))
     require_choice("--lang", lang, LANGUAGES)
-    folder, say = Path(out), Say(lang)
+    if re.match(r"\w{2,}:/", str(out)):
+        raise OptionError(f"--out is {out}, but must be a folder of this machine, or one that is mounted on it.")
+    result, folder, say = plain(result), Path(out), Say(lang)
     page = page_of(result, say)
     writers: dict[str, Callable[[Path], object]] = {
-        name if "." in name else f"{name}.{format}": partial(write_table, table)
+        name if "." in name else f"{name}.{format}": partial(result.run.write_table, table)
         for name, table in result.tables().items()
     }
     for name, content in {**result.files(), REPORT: render(page, result, say, folder)}.items():

@@ -40,6 +40,14 @@ def reads_meters(
     """For commands that read meter readings, beside `reads_tables`."""
 
 
+def runs_on_spark(
+    spark: Annotated[
+        str | None, Option(metavar="MASTER", help="Run on Spark: local[4], yarn, spark://HOST:7077.")
+    ] = None,
+) -> None:
+    """For commands whose input may outgrow one machine."""
+
+
 def _every_command(
     out: Annotated[Path | None, Option(metavar="DIR", help="Where to write. Default: meterlens-out/COMMAND.")] = None,
     format: Annotated[Literal["csv", "parquet"], Option(help="The tables' format.")] = "csv",

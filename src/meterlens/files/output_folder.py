@@ -20,6 +20,7 @@ SUMMARY = "summary.json"
 REPORT = "report.html"
 _STAGE_PREFIX = ".meterlens-"
 _EARLIER = "earlier"
+_FOOTER_BYTES = 2**12
 
 
 def publish(
@@ -52,8 +53,11 @@ def publish(
 
 def _checksum(path: Path) -> str:
     running = 0
-    for part in sorted(path.glob("[!._]*")) if path.is_dir() else [path]:
+    is_folder = path.is_dir()
+    for part in sorted(path.glob("[!._]*")) if is_folder else [path]:
         with part.open("rb") as file:
+            if is_folder:  # a cluster's parts are too many to read, and a Parquet footer describes its whole file
+                file.seek(max(0, part.stat().st_size - _FOOTER_BYTES))
             while block := file.read(2**20):
                 running = zlib.crc32(block, running)
     return f"{running:08x}"

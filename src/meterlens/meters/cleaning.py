@@ -16,8 +16,8 @@ def cleaned(rows: ReadingRows, options: ReadOptions, rules: CleaningRules = DEFA
     """Nothing is computed until the batches are asked for."""
     if (zeros := options.get("zeros")) is not None:
         require_choice("--zeros", zeros, ("real", "missing"))
-    curves = rows.batches.flat_map(partial(_clean_batch, zeros=zeros, rules=rules))
-    return MeterData(curves, rows.inferred, rows.findings)
+    id_ranges = rows.batches.map(partial(_clean_batch, zeros=zeros, rules=rules))
+    return MeterData(id_ranges.flat_map(list), rows.inferred, rows.findings, id_ranges)
 
 
 def _clean_batch(batch: RowBatch, zeros: str | None, rules: CleaningRules) -> list[DayCurves]:

@@ -109,6 +109,9 @@ class DayCurves:
         """The meters that have no daily shape, each with the code of the finding that says why."""
         return {str(found.subject): found.code for found in self.findings if found.code in UNUSABLE}
 
+    def runaways(self) -> list[str]:
+        return [str(found.subject) for found in self.findings if found.code == "meters.runaway"]
+
     def of_rows(self, chosen: NDArray[np.bool_]) -> "DayCurves":
         """The same meters on fewer days. Findings and the account still describe the whole record."""
         rows_before = np.concatenate([[0], np.cumsum(chosen)])
@@ -145,3 +148,4 @@ class MeterData:
     batches: Batches[DayCurves]
     inferred: tuple[Inferred, ...]
     findings: tuple[Finding, ...]  # about files; those about meters come with each batch
+    id_ranges: Batches[list[DayCurves]]  # the same curves in order of id: a range's meters, one set for each interval

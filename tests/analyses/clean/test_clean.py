@@ -1,17 +1,12 @@
 import gc
 import json
-import pickle
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import meterlens as ml
-from meterlens.analyses.clean import table
-from meterlens.analyses.clean.result import clean_readings
-from meterlens.api.sources import meter_data
-from meterlens.files.batches import LocalBatches
-from meterlens.meters.curves import MeterData
+from meterlens.files import grouping
 from meterlens.problems import InputError
 from tests.meters.samples import Cleaned, home, with_values, without_rows
 
@@ -48,10 +43,9 @@ def test_its_own_table_reads_back_the_same(tmp_path):
 def test_the_result_does_not_depend_on_how_meters_fell_into_batches(monkeypatch):
     meters = [home(2, (15, 30)[number % 2], meter_id=f"m{number}", seed=number) for number in range(7)]
     whole = ml.clean(pl.concat(meters))
-    monkeypatch.setattr(table, "_READINGS_PER_FRAME", 300)
-    groups = [pl.concat(meters[number] for number in group) for group in ([6, 0, 3], [4, 1], [2, 5])]
-    batches = [curves for group in groups for curves in meter_data(group, {}).batches.collect()]
-    scattered = clean_readings(MeterData(LocalBatches.of(pickle.loads(pickle.dumps(batches))), (), ()))
+    monkeypatch.setattr(grouping, "BATCH_ROWS", 400)
+    scattered = ml.clean(pl.concat(meters[number] for number in (6, 0, 3, 4, 1, 2, 5)))
+    assert len(scattered.readings_table.frames.collect()) == 3
     assert_frame_equal(whole.readings.collect(), scattered.readings.collect(), check_exact=True)
     assert_frame_equal(whole.meters, scattered.meters, check_exact=True)
 

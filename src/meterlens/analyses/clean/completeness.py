@@ -1,13 +1,16 @@
 """Coverage by meter and day, at a size that does not grow with either."""
 
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meterlens.analyses.clean.store import CurveStore
+from meterlens.files.batches import Batches
 from meterlens.meters.coverage import known_minutes
+from meterlens.meters.curves import DayCurves
 from meterlens.meters.summary import CleaningSummary
 
 _MOST_PERIODS = 200
@@ -26,7 +29,7 @@ class Completeness:
     by_meter: NDArray[np.float64]  # those meters × periods
 
 
-def completeness(summary: CleaningSummary, store: CurveStore) -> Completeness:
+def completeness(summary: CleaningSummary, batches: Batches[DayCurves]) -> Completeness:
     day = summary.days["date"].to_physical().to_numpy()
     first, days = int(day[0]), int(day[-1] - day[0]) + 1
     width = -(-days // _MOST_PERIODS)
@@ -38,11 +41,8 @@ def completeness(summary: CleaningSummary, store: CurveStore) -> Completeness:
     minutes, meters = summary.days["known_minutes"].to_numpy(), summary.meters.height
     incomplete = summary.meters.filter(pl.col("known_minutes") < days * 1440)
     meter_ids = tuple(incomplete.sort("known_minutes", "meter_id")["meter_id"].head(_MOST_METERS))
-    by_meter = [
-        shares(curves.day, known_minutes(curves))
-        for meter_id in meter_ids
-        for curves in store.between(meter_id, meter_id)
-    ]
+    least = dict(batches.flat_map(partial(_among, set(meter_ids))).collect("Charting gaps")) if meter_ids else {}
+    by_meter = [shares(least[meter_id].day, known_minutes(least[meter_id])) for meter_id in meter_ids]
     return Completeness(
         period_start=np.arange(first, first + days, width).astype("datetime64[D]"),
         days_per_period=width,
@@ -51,3 +51,9 @@ def completeness(summary: CleaningSummary, store: CurveStore) -> Completeness:
         meter_ids=meter_ids,
         by_meter=np.array(by_meter),
     )
+
+
+def _among(meter_ids: set[str], curves: DayCurves) -> list[tuple[str, DayCurves]]:
+    """Copies, since a view would hold on to its whole batch."""
+    places = [(meter_id, at) for at, meter_id in enumerate(curves.meter_ids) if meter_id in meter_ids]
+    return [(meter_id, deepcopy(curves.of_meters(at, at + 1))) for meter_id, at in places]

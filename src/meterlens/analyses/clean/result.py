@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
 from meterlens.analyses.clean.completeness import Completeness, completeness
-from meterlens.analyses.clean.store import CurveStore
 from meterlens.analyses.clean.table import readings_table
 from meterlens.analyses.result import Result, Table, findings_table
 from meterlens.files.batches import BatchedTable
@@ -50,21 +50,19 @@ class Cleaning(Result):
 
 
 def clean_readings(data: MeterData) -> Cleaning:
-    store, parts = CurveStore(), []
-    for curves, part in data.batches.map(_with_summary).stream("Cleaning"):
-        store.add(curves)
-        parts.append(part)
+    kept = data.id_ranges.map(_with_summaries).keep("Cleaning")
+    id_ranges, parts = kept.map(itemgetter(0)), kept.flat_map(itemgetter(1)).collect("Adding up")
     if all(part.days.is_empty() for part in parts):
         source = ", ".join(file.source for file in data.inferred[:3]) or "The readings"
         raise InputError(f"{source}: expected readings of energy, but every value is empty or unusable.")
     summary = CleaningSummary.merged(parts).with_files(data)
     return Cleaning(
         summary=summary,
-        completeness=completeness(summary, store),
-        readings_table=readings_table(store, summary.meters),
+        completeness=completeness(summary, id_ranges.flat_map(list)),
+        readings_table=readings_table(id_ranges),
         findings=findings_table(summary.findings),
     )
 
 
-def _with_summary(curves: DayCurves) -> tuple[DayCurves, CleaningSummary]:
-    return curves, CleaningSummary.of(curves)
+def _with_summaries(id_range: list[DayCurves]) -> tuple[list[DayCurves], list[CleaningSummary]]:
+    return id_range, [CleaningSummary.of(curves) for curves in id_range]

@@ -1,14 +1,12 @@
 """readings.parquet: a row per reading, each at its own interval, by meter id and time."""
 
 from dataclasses import dataclass, fields
-from functools import partial
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meterlens.analyses.clean.store import CurveStore
-from meterlens.files.batches import BatchedTable, LocalBatches
+from meterlens.files.batches import BatchedTable, Batches
 from meterlens.meters.clock import DAY_S
 from meterlens.meters.curves import DayCurves, Quality
 
@@ -21,31 +19,21 @@ READINGS_SCHEMA = pl.Schema(
         "quality": pl.String(),
     }
 )
-_READINGS_PER_FRAME = 500_000
 _QUALITY_NAMES = pl.Series([quality.name.lower() for quality in Quality])
 
 
-def readings_table(store: CurveStore, meters: pl.DataFrame) -> BatchedTable:
-    """`meters` is the cleaning summary's table, which is sorted by id."""
-    # Export-only meters have rows but no readings, so the size goes by the days as well.
-    slots = (pl.col("last_day") - pl.col("first_day")).dt.total_days().fill_null(0) * 1440 // pl.col("interval_minutes")
-    size = pl.when(pl.col("readings") > 0).then("readings").otherwise(slots)
-    ranges = meters.group_by(size.cum_sum() // _READINGS_PER_FRAME, maintain_order=True).agg(
-        first=pl.col("meter_id").first(), last=pl.col("meter_id").last()
-    )
-    parts = [partial(_frames, store, first, last) for first, last in ranges.select("first", "last").iter_rows()]
-    return BatchedTable(LocalBatches(parts), READINGS_SCHEMA)
+def readings_table(id_ranges: Batches[list[DayCurves]]) -> BatchedTable:
+    return BatchedTable(id_ranges.map(_range_frame), READINGS_SCHEMA)
 
 
-def _frames(store: CurveStore, first_id: str, last_id: str) -> list[pl.DataFrame]:
+def _range_frame(id_range: list[DayCurves]) -> pl.DataFrame:
     slices: list[tuple[str, pl.DataFrame]] = []
-    parts = store.between(first_id, last_id)
-    for curves in parts:
+    for curves in id_range:
         frame, bounds = _frame(curves)
-        if len(parts) == 1:
-            return [frame]
+        if len(id_range) == 1:
+            return frame
         slices += [(meter_id, frame[bounds[at] : bounds[at + 1]]) for at, meter_id in enumerate(curves.meter_ids)]
-    return [pl.concat([frame for _, frame in sorted(slices, key=lambda entry: entry[0])], rechunk=True)]
+    return pl.concat([frame for _, frame in sorted(slices, key=lambda entry: entry[0])], rechunk=True)
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from meterlens.cli.shared import Readings, command, reads_meters, reads_tables
+from meterlens.cli.shared import Readings, command, reads_meters, reads_tables, runs_on_spark
 
 
-@command("clean", reads_tables, reads_meters)
+@command("clean", reads_tables, reads_meters, runs_on_spark)
 def clean(
     readings: Readings,
     spikes: Annotated[Literal["plausible", "published", "off"], Option(help="The rule for spikes.")] = "plausible",

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from meterlens.cli.shared import ModelPath, Readings, command, reads_meters, reads_tables, seeded
+from meterlens.cli.shared import ModelPath, Readings, command, reads_meters, reads_tables, runs_on_spark, seeded
 
 
 def chooses_days(
@@ -14,7 +14,7 @@ def chooses_days(
     """The options that `segment` and `assign` share."""
 
 
-@command("segment", chooses_days, seeded, reads_tables, reads_meters)
+@command("segment", chooses_days, seeded, reads_tables, reads_meters, runs_on_spark)
 def segment(
     readings: Readings,
     k: Annotated[
@@ -36,6 +36,6 @@ def segment(
     """Group meters by the shape of their day."""
 
 
-@command("assign", chooses_days, reads_tables, reads_meters)
+@command("assign", chooses_days, reads_tables, reads_meters, runs_on_spark)
 def assign(model: ModelPath, readings: Readings) -> None:
     """Place meters in the segments of an earlier run."""

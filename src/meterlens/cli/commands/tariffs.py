@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from meterlens.cli.shared import Readings, command, reads_meters, reads_tables
+from meterlens.cli.shared import Readings, command, reads_meters, reads_tables, runs_on_spark
 
 _TARIFF = "a TOML file, OpenEI JSON, or an example (flat, time-of-use, blocks, demand)."
 Current = Annotated[str, Option(metavar="TARIFF", help=f"Today's tariff: {_TARIFF}", show_default=False)]
@@ -10,7 +10,7 @@ Model = Annotated[str | None, Option("--model", metavar="MODEL", help="A model f
 Elasticity = Annotated[float | None, Option(help="Add a what-if in which customers shift load, such as -0.1.")]
 
 
-@command("tariff compare", reads_tables, reads_meters)
+@command("tariff compare", reads_tables, reads_meters, runs_on_spark)
 def compare(
     readings: Readings,
     current: Current,
@@ -21,7 +21,7 @@ def compare(
     """Bill every meter under two tariffs: who gains, who loses."""
 
 
-@command("tariff design", reads_tables, reads_meters)
+@command("tariff design", reads_tables, reads_meters, runs_on_spark)
 def design(
     readings: Readings,
     current: Current,
@@ -36,7 +36,7 @@ def design(
     """Design a time-of-use tariff that keeps revenue unchanged."""
 
 
-@command("target", reads_tables, reads_meters)
+@command("target", reads_tables, reads_meters, runs_on_spark)
 def target(
     readings: Readings,
     window: Annotated[str, Option(metavar="HOURS", help="When to cut load, as in 17:00-20:00.", show_default=False)],

@@ -1,0 +1,81 @@
+"""`Batches` as an RDD. The partitions are in order, and so are the batches in each."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from pyspark import RDD, StorageLevel
+
+from meterlens.files.batches import Answer, Batch, Batches
+from meterlens.runtime import progress
+from meterlens.spark.failures import explained
+from meterlens.spark.task import Task, Work, unless_refused
+
+
+@dataclass(frozen=True)
+class SparkBatches(Batches[Batch]):
+    rdd: RDD
+
+    def by_partition(self, work: Work) -> "SparkBatches[Any]":
+        return SparkBatches(self.rdd.mapPartitionsWithIndex(Task(work)))
+
+    def shuffled(self, partitions: int) -> "SparkBatches[Batch]":
+        """Send each batch, a pair, to the partition that its first half numbers."""
+        return SparkBatches(self.rdd.partitionBy(partitions, int))
+
+    def held(self) -> "SparkBatches[Batch]":
+        """On the executors' disks from the first pass on. What a lost executor held is computed again."""
+        return SparkBatches(self.by_partition(_unchanged).rdd.persist(StorageLevel.DISK_ONLY))
+
+    def flat_map(self, work: Callable[[Batch], Sequence[Answer]]) -> "SparkBatches[Answer]":
+        return self.by_partition(partial(_each, work))
+
+    def keep(self, title: str = "Working") -> "SparkBatches[Batch]":
+        held = self.held()
+        held.flat_map(_nothing).collect(title)
+        return held
+
+    def collect(self, title: str = "Working") -> list[Batch]:
+        with _running(title):
+            return list(unless_refused(self.rdd.collect()))
+
+    def stream(self, title: str = "Working") -> Iterator[Batch]:
+        """All executors compute at once; the driver then takes one partition at a time."""
+        kept = self.keep(title)
+        with _running(title):
+            yield from unless_refused(kept.rdd.toLocalIterator())
+            kept.rdd.unpersist()
+
+    def regroup(
+        self, split: Callable[[Batch], Sequence[Answer]], groups: int, title: str = "Working"
+    ) -> "SparkBatches[tuple[int, list[Answer]]]":
+        return self.flat_map(partial(_numbered, split)).shuffled(groups).by_partition(_as_group)
+
+
+@contextmanager
+def _running(title: str) -> Iterator[None]:
+    with progress.task(title), explained(f"{title} failed on Spark", "Spark's log has the details."):
+        yield
+
+
+def _unchanged(partition: int, batches: Iterator[Batch]) -> Iterator[Batch]:
+    return batches
+
+
+def _nothing(batch: object) -> Sequence[None]:
+    return ()
+
+
+def _each(work: Callable[[Batch], Sequence[Answer]], partition: int, batches: Iterator[Batch]) -> Iterator[Answer]:
+    for batch in batches:
+        yield from work(batch)
+
+
+def _numbered(split: Callable[[Batch], Sequence[Answer]], batch: Batch) -> list[tuple[int, Answer]]:
+    return list(enumerate(split(batch)))
+
+
+def _as_group(group: int, pieces: Iterator[tuple[int, Answer]]) -> list[tuple[int, list[Answer]]]:
+    return [(group, [piece for _, piece in pieces])]

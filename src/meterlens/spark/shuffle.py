@@ -1,0 +1,110 @@
+"""Moving rows so that each partition has a range of ids, whole and in the order in which they were read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from operator import itemgetter
+from typing import Generic
+
+import numpy as np
+import polars as pl
+
+from meterlens.files.grouping import Grouped, Sorter
+from meterlens.files.scattered import HeldRows, Note
+from meterlens.spark.batches import SparkBatches
+
+RANGE_BYTES = 128 * 2**20  # what one task holds in memory, on average
+_IDS_SAMPLED = 16  # from each chunk
+
+
+@dataclass(frozen=True, order=True)
+class Place:
+    """Where a chunk lies. Spark deals out the splits of files by their size, so their order has to be restored."""
+
+    table: int
+    split: int
+    chunk: int
+
+
+@dataclass(frozen=True)
+class ReadChunk(Generic[Note]):
+    place: Place
+    rows: Grouped
+    note: Note
+
+
+@dataclass(frozen=True)
+class _Digest(Generic[Note]):
+    place: Place
+    note: Note
+    sampled_ids: list[str]
+    size_bytes: int
+
+
+class HeldChunks(HeldRows[Note]):
+    def __init__(self, chunks: SparkBatches[ReadChunk[Note]], title: str) -> None:
+        self._chunks = chunks.held()
+        self._digests = sorted(self._chunks.map(_digest).collect(title), key=lambda digest: digest.place)
+        self.notes = [(digest.place.table, digest.note) for digest in self._digests]
+
+    def in_batches(self, revise: Callable[[int, Note, Grouped], Grouped] | None = None) -> SparkBatches[Grouped]:
+        cuts = _cuts(self._digests, self._chunks.rdd.context.defaultParallelism)
+        return self._chunks.flat_map(partial(_pieces, cuts, revise)).shuffled(len(cuts) + 1).by_partition(_sorted)
+
+
+def _digest(chunk: ReadChunk[Note]) -> _Digest[Note]:
+    rows, place = chunk.rows, chunk.place
+    if not rows.rows.height:
+        return _Digest(place, chunk.note, [], 0)
+    # At random, because every chunk of a file sorted by time has the same quantiles.
+    drawn = np.random.default_rng([place.table, place.split, place.chunk]).integers(rows.rows.height, size=_IDS_SAMPLED)
+    ids = rows.ids.gather(np.searchsorted(np.cumsum(rows.counts), drawn, "right"))
+    return _Digest(place, chunk.note, ids.to_list(), int(rows.rows.estimated_size()))
+
+
+def _cuts(digests: Sequence[_Digest[Note]], cores: int) -> pl.Series:
+    """The ids at which ranges begin, after the first. Ranges are about equally large, and fill every core."""
+    sample = pl.DataFrame(
+        [(text, digest.size_bytes / _IDS_SAMPLED) for digest in digests for text in digest.sampled_ids],
+        {"id": pl.String, "bytes": pl.Float64},
+        orient="row",
+    ).sort("id")
+    bytes_so_far = sample["bytes"].cum_sum().to_numpy()
+    total_bytes = sum(digest.size_bytes for digest in digests)
+    ranges = cores * -(-total_bytes // (cores * RANGE_BYTES))
+    return (
+        sample["id"]
+        .gather(np.searchsorted(bytes_so_far, np.arange(1, ranges) * total_bytes / max(ranges, 1)))
+        .unique()
+        .sort()
+    )
+
+
+def _pieces(
+    cuts: pl.Series, revise: Callable[[int, Note, Grouped], Grouped] | None, chunk: ReadChunk[Note]
+) -> list[tuple[int, tuple[Place, Grouped]]]:
+    if not chunk.rows.rows.height:
+        return []
+    group = revise(chunk.place.table, chunk.note, chunk.rows) if revise else chunk.rows
+    bounds = [0, *group.ids.search_sorted(cuts, "left"), len(group.ids)]
+    first_rows = np.concatenate(([0], np.cumsum(group.counts))).tolist()
+
+    def between(start: int, stop: int) -> Grouped:
+        return Grouped(
+            group.ids[start:stop], group.counts[start:stop], group.rows[first_rows[start] : first_rows[stop]]
+        )
+
+    return [
+        (number, (chunk.place, between(start, stop)))
+        for number, (start, stop) in enumerate(pairwise(bounds))
+        if stop > start
+    ]
+
+
+def _sorted(partition: int, pieces: Iterator[tuple[int, tuple[Place, Grouped]]]) -> Iterator[Grouped]:
+    sorter = Sorter()
+    waiting = sorted((piece for _, piece in pieces), key=itemgetter(0), reverse=True)
+    while waiting:
+        sorter.add(waiting.pop()[1])
+    return (load() for load in sorter.batches())

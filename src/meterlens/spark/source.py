@@ -1,0 +1,122 @@
+"""The large input of a command, read by the executors."""
+
+import io
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import cast
+
+from pyspark.sql import SparkSession
+
+from meterlens.files import limits
+from meterlens.files.grouping import Grouped
+from meterlens.files.nem12 import is_nem12
+from meterlens.files.options import Source
+from meterlens.files.raw.delimited import delimited_table
+from meterlens.files.raw.sources import File, found_files, is_paths
+from meterlens.files.raw.table import Chunk, RawTable
+from meterlens.files.scattered import FoundTables, Note, Scattered
+from meterlens.problems import InputError, OptionError
+from meterlens.spark.batches import SparkBatches
+from meterlens.spark.failures import explained
+from meterlens.spark.filesystem import FileSystems, RemoteFile
+from meterlens.spark.frames import table_of_frame
+from meterlens.spark.parquet import MAGIC, ParquetFiles
+from meterlens.spark.session import private_session
+from meterlens.spark.shuffle import HeldChunks, Place, ReadChunk
+from meterlens.spark.tables import Format, SparkTable
+from meterlens.spark.text import Text
+
+_HEAD_BYTES = 2**18
+_FEWEST_HEAD_LINES = 8
+_NOT_SPLITTABLE = {
+    (b"PK\x03\x04", b"PK\x05\x06", b"\xd0\xcf\x11\xe0"): "a workbook or zip archive",
+    (b"<", b"\xef\xbb\xbf<"): "XML",
+    (b"\x1f\x8b",): "gzip under a name that does not end in .gz",
+    (b"\xff\xfe", b"\xfe\xff"): "UTF-16 text",
+}
+_READING_SETTINGS = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.caseSensitive": "true",
+    "spark.sql.files.ignoreCorruptFiles": "false",
+    "spark.sql.files.ignoreMissingFiles": "false",
+    "spark.sql.legacy.parquet.nanosAsLong": "true",
+    "spark.sql.parquet.inferTimestampNTZ.enabled": "true",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
+    "spark.sql.execution.arrow.useLargeVarTypes": "false",
+}
+
+
+class SparkSource(Scattered):
+    def __init__(self, session: SparkSession, source: Source) -> None:
+        self._session, self._source = session, source
+        self.local_files: list[Path] = []  # which no output may replace
+
+    def find_tables(self, what: str, encoding: str | None) -> FoundTables:
+        with explained(f"Spark could not read the {what}", "Check that every node can read them."):
+            if not is_paths(self._source):
+                return FoundTables([table_of_frame(self._session, self._source, what)])
+            paths = [self._source] if isinstance(self._source, str | os.PathLike) else self._source
+            return self._tables_of_files([os.fspath(path) for path in paths], encoding)
+
+    def read(
+        self, tables: Sequence[RawTable], work: Callable[[int, Chunk], tuple[Grouped, Note]], title: str
+    ) -> HeldChunks[Note]:
+        scans: defaultdict[Format, dict[int, SparkTable]] = defaultdict(dict)
+        for number, table in enumerate(cast(Sequence[SparkTable], tables)):
+            scans[table.format][number] = table
+        with explained(f"{title} failed on Spark", "Check that every node can read the files."):
+            read = [format.chunks(some).flat_map(partial(_read, work)).rdd for format, some in scans.items()]
+        return HeldChunks(SparkBatches(read[0] if len(read) == 1 else self._session.sparkContext.union(read)), title)
+
+    def _tables_of_files(self, paths: list[str], encoding: str | None) -> FoundTables:
+        if not paths:
+            raise InputError("No file was given. Name at least one file or folder.")
+        if encoding and b"a\n".decode(encoding, "replace") != "a\n":
+            raise OptionError(f"--encoding {encoding}: Spark cannot find the lines of such text. Save it as UTF-8.")
+        session = private_session(self._session, _READING_SETTINGS)
+        systems, passed_over = FileSystems(session), list[str]()
+        remote = list({file.url: file for path in paths for file in systems.listed(path, passed_over)}.values())
+        self.local_files += [file.local_path.resolve() for file in remote if file.local_path]
+        found = found_files([_first_lines(systems, file) for file in remote], passed_over, encoding, paths[0])
+        text, parquet = Text(session, encoding), ParquetFiles(session, systems)
+        tables = [
+            parquet.table(file, head.stem)
+            if head.kind == "parquet"
+            else SparkTable.of(delimited_table(head), text, file.url)
+            for file, head in zip(remote, found.files, strict=True)
+        ]
+        return FoundTables(tables, found.findings)
+
+
+def _first_lines(systems: FileSystems, file: RemoteFile) -> File:
+    """The start of a file, standing in for the whole while its layout is inferred."""
+    stem = PurePosixPath(file.name.removesuffix(".gz").removesuffix(".bz2")).stem
+    if systems.head(file, len(MAGIC)) == MAGIC:
+        return File(file.name, stem, io.BytesIO, file.size_bytes, kind="parquet")
+    for size_bytes in (_HEAD_BYTES, _FEWEST_HEAD_LINES * limits.LONGEST_LINE_BYTES):
+        head = systems.head(file, size_bytes)
+        _require_plain_table(head, file.name)
+        lines = head.splitlines(keepends=True)
+        if len(head) < size_bytes:
+            break
+        if len(lines) > _FEWEST_HEAD_LINES:
+            head = head.removesuffix(lines[-1])
+            break
+    return File(file.name, stem, partial(io.BytesIO, head), file.size_bytes, head=head[:4096])
+
+
+def _require_plain_table(head: bytes, name: str) -> None:
+    kind = next((kind for starts, kind in _NOT_SPLITTABLE.items() if head.lstrip().startswith(starts)), None)
+    if kind or is_nem12(head[:4096]):
+        raise InputError(
+            f"{name}: this is {kind or 'NEM12'}, and on Spark the input must be CSV or Parquet. Leave out --spark, "
+            "or convert it first: `meterlens clean` writes readings as Parquet."
+        )
+
+
+def _read(work: Callable[[int, Chunk], tuple[Grouped, Note]], placed: tuple[Place, Chunk]) -> list[ReadChunk[Note]]:
+    place, chunk = placed
+    return [ReadChunk(place, *work(place.table, chunk))]

@@ -1,0 +1,46 @@
+"""What the tests and benchmarks on Spark share."""
+
+import os
+import time
+from pathlib import Path
+
+import psutil
+from polars.testing import assert_frame_equal
+
+MASTER = "local-cluster[2,1,1024]"  # two executors, each a process of its own with one core and 1 GiB
+
+
+def executors(session):
+    """Those of this session alone: they descend from its JVM."""
+    jvm = psutil.Process(session.sparkContext._gateway.proc.pid)
+    return [process for process in jvm.children(recursive=True) if _is_executor(process)]
+
+
+def _is_executor(process):
+    try:
+        return any(word.endswith("CoarseGrainedExecutorBackend") for word in process.cmdline())
+    except psutil.Error:
+        return False
+
+
+def killing_an_executor_once(session, mark: Path):
+    """A function of a batch that, the first time that it runs anywhere, kills the executor that runs it."""
+    own = {process.pid for process in executors(session)}
+
+    def work(batch):
+        executor = next((process for process in psutil.Process().parents() if process.pid in own), None)
+        try:
+            os.close(os.open(mark, os.O_CREAT | os.O_EXCL))
+        except FileExistsError:
+            return batch
+        executor.kill()
+        time.sleep(1)
+        os._exit(1)
+
+    return work
+
+
+def assert_same_tables(one, other):
+    assert one.tables().keys() == other.tables().keys()
+    for name, table in one.tables().items():
+        assert_frame_equal(table.lazy().collect(), other.tables()[name].lazy().collect(), check_exact=True)

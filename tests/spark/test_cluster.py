@@ -1,0 +1,241 @@
+"""Everything that needs a running Spark. It is one file so that one cluster serves it, however tests are dealt out."""
+
+import gzip
+import json
+import shutil
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import meterlens as ml
+from meterlens.analyses.clean.result import clean_readings
+from meterlens.analyses.outage.settings import Settings
+from meterlens.api import outage
+from meterlens.api.sources import meter_data
+from meterlens.problems import InputError, OutputError
+from meterlens.simulator.outage_table import sensitivity_table
+from tests.meters.samples import home
+from tests.spark.cluster import MASTER, assert_same_tables, executors, killing_an_executor_once
+
+pyspark = pytest.importorskip("pyspark", reason="the Spark tests need the spark extra")
+pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="the Spark tests need Java 17")
+
+SESSION_ZONE = "Europe/Zurich"
+
+
+@pytest.fixture(scope="module")
+def spark():
+    from meterlens.spark.session import session_for
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "Asia/Shanghai")
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")  # starts in half the time
+        session = session_for(MASTER)
+    session.conf.set("spark.sql.session.timeZone", SESSION_ZONE)
+    session.conf.set("spark.sql.files.maxPartitionBytes", "400k")
+    settings = session.conf.getAll
+    yield session
+    assert session.conf.getAll == settings
+    assert session.range(3).count() == 3
+    session.stop()
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("utility")
+    ml.write(ml.simulate(customers=40, days=15), folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def readings(data):
+    return data / "readings.csv"
+
+
+@pytest.fixture(scope="module")
+def segmentation(readings):
+    return ml.segment(readings, k=3)
+
+
+def autumn(meter_id, seed=0):
+    """Three days around the night on which Zurich's clocks go back, as instants."""
+    hours = pl.datetime_range(
+        datetime(2025, 10, 25), datetime(2025, 10, 27, 23), "1h", time_zone=SESSION_ZONE, eager=True
+    )
+    return home(4, 60, meter_id=meter_id, seed=seed).head(len(hours)).with_columns(timestamp=hours)
+
+
+def test_the_executors_are_processes_that_listen_on_loopback_alone(spark):
+    assert spark.sparkContext.parallelize(range(4), 2).sum() == 6
+    processes = executors(spark)
+    listening = [
+        link.laddr.ip
+        for process in [*processes, processes[0].parent()]
+        for link in process.net_connections()
+        if link.status == "LISTEN"
+    ]
+    assert {address.removeprefix("::ffff:") for address in listening} == {"127.0.0.1"}
+    assert spark._jvm.java.util.TimeZone.getDefault().getID() == "Asia/Shanghai"
+
+
+def test_clean_writes_the_same_outputs_as_folders_of_parts(spark, cli, readings, tmp_path):
+    for name, option in (("one", []), ("spark", ["--spark", MASTER])):
+        ran = cli("clean", readings, "--format", "parquet", "--out", tmp_path / name, "--quiet", *option)
+        assert (ran.status, ran.stdout, ran.stderr) == (0, "", "")
+    for name in ("readings.parquet", "meters.parquet", "findings.parquet"):
+        assert (tmp_path / "spark" / name).is_dir()
+        assert_frame_equal(*(pl.read_parquet(tmp_path / run / name) for run in ("one", "spark")), check_exact=True)
+    assert len(list((tmp_path / "spark" / "readings.parquet").iterdir())) == 2
+    one, other = (json.loads((tmp_path / run / "summary.json").read_text("utf-8")) for run in ("one", "spark"))
+    assert one | {"settings": 0, "files": 0} == other | {"settings": 0, "files": 0}
+    assert_same_tables(*(ml.clean(tmp_path / run / "readings.parquet") for run in ("one", "spark")))
+
+
+def test_messy_text_files_are_each_read_by_their_own_layout(spark, tmp_path):
+    folder = tmp_path / "my [exports]"
+    folder.mkdir()
+    lines = home(10, 15, meter_id="007").write_csv().splitlines()
+    lines[500] = "007,never,1"
+    (folder / "a.csv").write_bytes(b"\xef\xbb\xbf" + "\r\n".join(["Export of June", "", *lines]).encode())
+    german = home(14, 60, meter_id="Zähler 1").rename({"meter_id": "Zählpunkt"})
+    text = german.write_csv(separator=";", decimal_comma=True, datetime_format="%d.%m.%Y %H:%M")
+    (folder / "b c.csv.gz").write_bytes(gzip.compress(text.encode()))
+    home(2).drop("meter_id").write_csv(folder / "named by its file.csv")
+    (folder / "empty.csv").touch()
+    (folder / "README.md").write_text("Three exports.")
+    result = ml.clean(folder, spark=True)
+    assert_same_tables(result, ml.clean(folder))
+    assert result.meters["meter_id"].to_list() == ["007", "Zähler 1", "named by its file"]
+    assert result.findings.filter(code="files.unreadable_rows")["detail"].item().endswith("a.csv: line 503")
+
+
+def test_what_the_first_rows_leave_open_is_settled_by_the_executors(spark, tmp_path):
+    """Sorted by time, with the hours numbered, and with no day past the 12th for thousands of lines."""
+    rows = pl.concat(home(14, 60, "2025-06-01", f"{number:03}", seed=number) for number in range(60)).sort("timestamp")
+    stamp = pl.col("timestamp").dt
+    table = rows.select("meter_id", date=stamp.strftime("%m/%d/%Y"), hour=stamp.hour() + 1, kwh="kwh")
+    table.write_csv(tmp_path / "hours.csv")
+    result = ml.clean(tmp_path / "hours.csv", spark=True)
+    assert_frame_equal(result.readings.select(rows.columns).collect(), rows.sort("meter_id", "timestamp"))
+
+
+def test_parquet_keeps_its_zone_its_nanoseconds_and_the_ids_in_its_folder_names(spark, tmp_path):
+    zoned, naive = autumn("007"), autumn("08", 1).with_columns(pl.col("timestamp").dt.replace_time_zone(None))
+    for rows in (zoned, naive.cast({"timestamp": pl.Datetime("ns")})):
+        (folder := tmp_path / f"meter_id={rows['meter_id'][0]}").mkdir()
+        rows.drop("meter_id").write_parquet(folder / "part-0.parquet")
+    result = ml.clean(f"file://{tmp_path}/*/*.parquet", spark=spark)
+    assert_same_tables(result, ml.clean(tmp_path))
+    assert result.meters.select("meter_id", "readings").rows() == [("007", 73), ("08", 73)]
+
+
+@pytest.mark.parametrize("kind", ["timestamp", "timestamp_ntz"])
+def test_a_dataframe_gives_dataframes_on_the_sessions_wall_clock(spark, kind):
+    rows = pl.concat([autumn("007"), autumn("08", 1)])
+    instants = spark.createDataFrame(rows.with_columns(pl.col("timestamp").dt.epoch("s")).to_arrow())
+    result = ml.clean(instants.selectExpr("meter_id", f"cast(timestamp_seconds(timestamp) as {kind}) timestamp", "kwh"))
+    assert dict(result.readings.dtypes)["timestamp"] == "timestamp_ntz"
+    naive = rows.with_columns(pl.col("timestamp").dt.replace_time_zone(None))
+    cleaned = pl.DataFrame(result.readings.toArrow())
+    assert cleaned["timestamp"].equals(naive["timestamp"])
+    assert_frame_equal(cleaned, ml.clean(rows if kind == "timestamp" else naive).readings.collect())
+
+
+def test_segments_bills_and_targets_from_a_dataframe(spark, data, readings, segmentation, tmp_path):
+    frame = spark.read.csv(
+        str(readings), "meter_id string, timestamp timestamp_ntz, kwh double, kwh_exported double", header=True
+    )
+    result = ml.segment(frame, k=3)
+    assert isinstance(result.segments, pyspark.sql.DataFrame)
+    assert isinstance(result.profiles, pl.DataFrame)
+    assert_frame_equal(pl.DataFrame(result.segments.toArrow()), segmentation.segments, check_exact=True)
+    assert ml.write(result, tmp_path / "segments", format="parquet").is_file()
+    for analysis in (
+        partial(ml.tariff_compare, current="flat", new="time-of-use", elasticity=-0.1),
+        partial(ml.tariff_design, current="flat"),
+        partial(ml.target, window="17:00-20:00"),
+    ):
+        assert_same_tables(analysis(readings, model=result, spark=True), analysis(readings, model=segmentation))
+    assert ml.overview([tmp_path / "segments"]).customers["segment"].equals(segmentation.segments["segment"])
+
+
+def test_days_of_mixed_intervals_come_out_in_order(spark, tmp_path):
+    rows = pl.concat(home(9, (15, 60)[number % 2], meter_id=f"m{number}", seed=number) for number in range(8))
+    local = ml.segment(rows, k=2, by="day")
+    ml.write(local, tmp_path)
+    assert_same_tables(ml.assign(f"file://{tmp_path}/model.npz", rows, spark=True), ml.assign(local, rows))
+
+
+def test_tiers_are_the_same(spark, data):
+    customers = spark.createDataFrame(pl.read_csv(data / "customers.csv", infer_schema=False).to_arrow())
+    assert_same_tables(
+        ml.value_tier(data / "bills.csv", customers=customers, spark=True),
+        ml.value_tier(data / "bills.csv", customers=data / "customers.csv"),
+    )
+
+
+def test_an_outage_model_of_several_shards_is_the_same_and_scores_anywhere(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(outage, "Settings", partial(Settings, shard_rows=1500))
+    sensitivity_table(3000, rate=0.1).lazy().sink_parquet(table := tmp_path / "table.parquet")
+    trained, local = (ml.outage_train(table, trees=8, folds=2, spark=option) for option in (True, False))
+    assert_same_tables(trained, local)
+    ml.write(trained, tmp_path / "model")
+    assert_same_tables(ml.outage_score(tmp_path / "model", table), ml.outage_score(local, table, spark=True))
+
+
+def test_a_fault_found_on_an_executor_gives_the_one_machine_message(spark, cli, tmp_path):
+    pl.concat([home(30), home(2, meter_id="1.23457E+11")]).write_csv(path := tmp_path / "rounded.csv")
+    one, other = (cli("clean", path, "--out", tmp_path / "out", *option) for option in ([], ["--spark", MASTER]))
+    assert "a spreadsheet has rounded" in one.stderr
+    assert (other.status, other.stderr) == (2, one.stderr)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("book.xlsx", b"PK\x03\x04", "a workbook or zip archive"),
+        ("cut.parquet", b"PAR1 and no more", "damaged or cut off"),
+        ("cut.csv.gz", gzip.compress(b"a,b\n" * 99)[:-12], "cannot be read"),
+        ("header.csv", b"meter_id,timestamp,kwh\n", "only a header"),
+        ("_hidden.csv", b"a,b\n", "Rename it"),
+        ("absent.csv", None, "no such file"),
+    ],
+)
+def test_what_spark_cannot_read_is_refused_in_one_line(spark, cli, tmp_path, name, content, message):
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    ran = cli("clean", tmp_path / name, "--spark", MASTER, "--out", tmp_path / "out")
+    assert (ran.status, ran.stderr.count("\n")) == (2, 1)
+    assert name in ran.stderr
+    assert message in ran.stderr
+
+
+def test_a_failed_write_leaves_the_earlier_parts_and_an_input_is_never_replaced(spark, tmp_path):
+    result = ml.clean(home(2), spark=True)
+    ml.write(result, tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    def refuse(frame):
+        raise InputError("Refused on an executor.")
+
+    failing = replace(result.readings_table, frames=result.readings_table.frames.map(refuse))
+    with pytest.raises(InputError, match="Refused on an executor"):
+        ml.write(replace(result, readings_table=failing), tmp_path)
+    with pytest.raises(OutputError, match="an input of this run"):
+        ml.write(ml.clean(f"file://{tmp_path}/readings.parquet", unit="wh", spark=True), tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+
+def test_killing_an_executor_changes_nothing(spark, readings, tmp_path):
+    """It dies after the shuffle, so the rows that it had read and sent are lost with it."""
+    from meterlens.spark.source import SparkSource
+
+    before = set(executors(spark))
+    data = meter_data(SparkSource(spark, readings), {})
+    killing = data.id_ranges.map(killing_an_executor_once(spark, tmp_path / "killed"))
+    assert_same_tables(clean_readings(replace(data, id_ranges=killing)), ml.clean(readings))
+    assert len(before - set(executors(spark))) == 1
