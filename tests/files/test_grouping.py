@@ -28,7 +28,12 @@ def test_batches_are_a_stable_sort_cut_between_ids(seed, meters, part_rows, is_s
     ids = pl.Series(np.random.default_rng(seed).integers(0, meters, 300)).cast(pl.String)
     frame = (ids.sort() if is_sorted else ids).to_frame("id").with_row_index()
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"BATCH_ROWS": 50, "RUN_BYTES": 1000, "HELD_BYTES": held_bytes}.items():
+        for name, value in {
+            "BATCH_ROWS": 50,
+            "RUN_BYTES": 1000,
+            "HELD_BYTES": held_bytes,
+            "_SMALL_INDEX_BYTES": 200,
+        }.items():
             patch.setattr(grouping, name, value)
         batches = [load() for load in sorter_of(frame, part_rows).batches()]
     assert_frame_equal(pl.concat(batch.rows for batch in batches), frame.sort("id", "index"))

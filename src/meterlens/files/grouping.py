@@ -17,6 +17,7 @@ BATCH_ROWS = 2**20
 BATCH_BYTES = 64 * 2**20
 RUN_BYTES = 64 * 2**20  # sorted in memory at a time
 HELD_BYTES = 512 * 2**20  # more than this goes to a temporary folder
+_SMALL_INDEX_BYTES = 2**20
 _SPILL_BLOCK_BYTES = 2**18  # the least that can be read back from a spilled run
 
 
@@ -167,7 +168,8 @@ class Sorter:
         if self._total_bytes <= HELD_BYTES:
             self._runs.append(_Run(index, run.rows))
         else:
-            self._runs.append(_Run(self._spilled(index), self._spilled(run.rows), self._folder))
+            kept_index = index if index.estimated_size() < _SMALL_INDEX_BYTES else self._spilled(index)
+            self._runs.append(_Run(kept_index, self._spilled(run.rows), self._folder))
 
     def _spilled(self, table: pl.DataFrame) -> Path:
         block_rows = max(1024, int(_SPILL_BLOCK_BYTES * table.height / max(table.estimated_size(), 1)))

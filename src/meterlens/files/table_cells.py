@@ -23,9 +23,10 @@ from meterlens.files.raw.trouble import (
     width_faults,
 )
 from meterlens.files.stamps.clock import Clock, local_stamps, row_stamps
-from meterlens.files.values.dates import DAY_S, DateOrder, is_known, parse_stamps
+from meterlens.files.values.dates import DateOrder, is_known, parse_stamps
 from meterlens.files.values.ids import as_ids, as_text
 from meterlens.files.values.numbers import Mark, is_missing, plain_numbers, without_missing_codes
+from meterlens.files.values.times import DAY_S
 from meterlens.files.vocabulary import means
 
 Kind = Literal["id", "text", "number", "date", "month", "timestamp", "flag"]

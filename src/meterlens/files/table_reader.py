@@ -14,7 +14,7 @@ from meterlens.files.raw.conventions import DateOrders, Step
 from meterlens.files.raw.opening import EmptyTableError, open_tables
 from meterlens.files.raw.table import Chunk, RawTable
 from meterlens.files.raw.trouble import Trouble, judged
-from meterlens.files.stamps.columns import completed
+from meterlens.files.stamps.counting import completed
 from meterlens.files.table_cells import DTYPES, TEMPORAL, Column, Kind, TablePart, TablePlan, table_part
 from meterlens.files.table_roles import Others, Role, table_columns
 from meterlens.files.values.dates import DateOrder

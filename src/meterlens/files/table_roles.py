@@ -12,8 +12,9 @@ from meterlens.files.raw.conventions import decimal_mark
 from meterlens.files.raw.table import RawTable
 from meterlens.files.stamps.columns import date_and_time
 from meterlens.files.table_cells import TEMPORAL, Column, Kind, parse_flags
-from meterlens.files.values.dates import DAY_S, known_in_either_order
+from meterlens.files.values.dates import known_in_either_order
 from meterlens.files.values.numbers import is_missing, mark_clues, parse_numbers, shown_mark
+from meterlens.files.values.times import DAY_S
 from meterlens.files.vocabulary import best_column, says, shown
 from meterlens.problems import InputError
 

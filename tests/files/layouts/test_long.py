@@ -84,6 +84,7 @@ HEADERS = {
     "range of times": ("Date,Interval,Usage", "{s:%Y-%m-%d,%H:%M} - {e:%H:%M},{v}", "home"),
     "row of units": ("meter,time,energy\n,,Wh", "m,{s},{wh}", "m"),
     "weather beside it": ("time,Temperature (°C),Price (EUR/kWh),kWh", "{s},4.5,0.31,{v}", "home"),
+    "a stamp of something else": ("date,time,kwh,last_sync", "{s:%Y-%m-%d,%H:%M},{v},2025-02-01 03:12:45", "home"),
     "no header": ("", "m,{s},{v}", "m"),
     "numbered rows": ("id,timestamp,kwh", "{s:%d%H},{s},{v}", "home"),
 }

@@ -136,3 +136,16 @@ def test_a_column_per_meter_may_have_its_unit_and_direction_in_the_rows(tmp_path
     read = Read(saved(tmp_path, text))
     read.assert_is(meter="m2")
     read.assert_is(direction="export", meter="m1")
+
+
+def test_columns_that_hold_no_load_are_not_meters(tmp_path):
+    header = "time,a,b,c,Van Dijk,outdoor_temperature,roof_pv,Sum of all"
+    read = Read(saved(tmp_path, lines(header, "{s},{v},0,0,0.{s.hour:02},4,1,")))
+    assert read.meters == ["Van Dijk", "a", "b", "c"]
+
+
+def test_the_flows_of_one_solar_home_are_not_meters(tmp_path):
+    header = "time,Mains import,Mains battery in,Mains battery out,Inverter yield,Street export"
+    read = Read(saved(tmp_path, lines(header, "{s},{v},1,2,3,4")))
+    assert read.meters == ["home"]
+    read.assert_is()

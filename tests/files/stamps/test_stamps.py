@@ -128,3 +128,17 @@ def test_settlement_periods_are_half_hours(tmp_path):
     readings = home(minutes=30)
     rows = [f"{start:%Y-%m-%d},{number % 48 + 1},{kwh}" for number, (start, _, kwh) in enumerate(readings)]
     Read(saved(tmp_path, "\n".join(["Settlement Date,Settlement Period,kWh", *rows])), 30).assert_is(readings)
+
+
+def test_ends_in_utc_are_seen_on_the_local_clock(tmp_path):
+    in_utc = home(first=datetime(2025, 1, 12, 16))
+    Read(saved(tmp_path, lines("time,kwh", "{e}Z,{v}", in_utc)), timezone="Asia/Shanghai").assert_is()
+
+
+def test_whole_utc_days_are_not_taken_for_ends_one_zone_east(tmp_path):
+    read = Read(saved(tmp_path, lines("time,kwh", "{s}Z,{v}")), timezone="Europe/Berlin")
+    read.assert_is(home(first=datetime(2025, 1, 13, 1)))
+
+
+def test_register_reads_called_start_and_end_are_not_dates(tmp_path):
+    Read(saved(tmp_path, lines("time,start,end,kwh", "{s},45{wh:03}.5,45{wh:03}.7,{v}"))).assert_is()

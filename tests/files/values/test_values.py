@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from meterlens.files.values.dates import NO_OFFSET, is_known, parse_stamps, time_of_day
+from meterlens.files.values.dates import is_known, parse_stamps
 from meterlens.files.values.measures import unit_in
 from meterlens.files.values.numbers import parse_numbers, shown_mark
+from meterlens.files.values.times import NO_OFFSET, time_of_day
 
 QUARTER_PAST = [
     *("2025-01-03 00:15", "2025-01-03T00:15:00", "2025/1/3 0:15", "2025.01.03 00:15", "2025-01-03 00:14:59.999"),

@@ -8,19 +8,19 @@ import polars as pl
 from meterlens.files.choices import METERS_IN_HEADER, Choices
 from meterlens.files.layouts.labels import find_labels, find_quality
 from meterlens.files.layouts.layout import Layout
+from meterlens.files.layouts.meter_columns import meter_columns
 from meterlens.files.layouts.slots import Slots, find_slots
 from meterlens.files.layouts.titles import read_titles
-from meterlens.files.layouts.value_columns import ValueColumns, channel_columns, meter_columns
+from meterlens.files.layouts.value_columns import ValueColumns, channel_columns
 from meterlens.files.raw.conventions import decimal_mark
 from meterlens.files.raw.table import RawTable
-from meterlens.files.stamps.columns import FoundClock, completed, find_clock
+from meterlens.files.stamps.columns import FoundClock, find_clock
+from meterlens.files.stamps.counting import completed
 from meterlens.files.values.dates import DateOrder
 from meterlens.files.values.measures import Measure, measure_of
 from meterlens.files.values.numbers import holds_numbers
 from meterlens.files.vocabulary import best_column, rank_of, shown
 from meterlens.problems import InputError
-
-_PARTS_OF_AN_HOUR = ({0, 15, 30, 45}, {15, 30, 45, 60}, {0, 30}, {30, 60})
 
 
 def infer_layout(table: RawTable, choices: Choices) -> Layout:
@@ -177,16 +177,7 @@ def _values(
         # The letter of W1 … W96 or Q1 … Q96 is neither a unit nor a channel.
         return ValueColumns({slots.columns[0]: measure if len(slots.wording) > 1 else Measure("", "unsaid")})
     by_meter = meter_columns(table, numeric, others, choices) if meter is None else None
-    if by_meter is None:
-        return channel_columns(table, numeric, choices)
-    if {
-        int(name.lstrip(":")) if name.lstrip(":").isdecimal() else -1 for name in by_meter.meter_names
-    } in _PARTS_OF_AN_HOUR:
-        raise InputError(
-            f"{table.source}: the columns {shown(by_meter.meter_names)} look like parts of an hour, a layout that "
-            "cannot be read. Save it with one row per reading, or one row per day."
-        )
-    return by_meter
+    return by_meter or channel_columns(table, numeric, choices)
 
 
 def _with_titles(layout: Layout, table: RawTable, choices: Choices) -> Layout:

@@ -33,10 +33,10 @@ from meterlens.files.stamps.clock import (
     row_stamps,
 )
 from meterlens.files.stamps.marks import Span, span_of
-from meterlens.files.values.dates import DAY_S
 from meterlens.files.values.ids import as_ids, as_text
 from meterlens.files.values.measures import Measure
 from meterlens.files.values.numbers import Mark, without_missing_codes
+from meterlens.files.values.times import DAY_S
 from meterlens.problems import InputError
 
 Kept = NDArray[np.int64] | slice  # the rows that are not skipped
@@ -106,7 +106,9 @@ def read_part(chunk: Chunk, layout: Layout) -> Part:
         series = [(measure,) for measures in series for measure in measures]
     else:
         rows = long_rows(readable, layout.zone)
-    return Part(rows, tuple(series), clock_kind(stamped.stamps, layout.zone), span_of(stamped.stamps), trouble)
+    return Part(
+        rows, tuple(series), clock_kind(stamped.stamps, layout.zone), span_of(stamped.stamps, layout.zone), trouble
+    )
 
 
 def _estimated(cells: Cells, layout: Layout, kept: Kept) -> dict[str, NDArray[np.generic]]:

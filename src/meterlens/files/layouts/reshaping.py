@@ -11,7 +11,8 @@ from meterlens.files.grouping import Grouped, grouped
 from meterlens.files.layouts.slots import Slots
 from meterlens.files.raw.cells import Coded, number_keys
 from meterlens.files.stamps.clock import Numbering, clock_kind, interval_starts, local_stamps, may_change_clocks
-from meterlens.files.values.dates import DAY_S, Stamps
+from meterlens.files.values.dates import Stamps
+from meterlens.files.values.times import DAY_S
 
 Columns = dict[str, NDArray[np.generic]]
 
@@ -74,7 +75,7 @@ def _changing_days(
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """The days with an hour more of numbered values, and those with an hour less."""
     last_hour = numbering.per_day - numbering.per_hour
-    is_long = np.nan_to_num(values[:, numbering.per_day :]).any(axis=1)
+    is_long = np.count_nonzero(np.nan_to_num(values[:, numbering.per_day :]), axis=1) > 0
     is_short = may_change_clocks(days) & ~is_long
     is_blank = np.isnan(values[is_short, : numbering.per_day])
     is_short[is_short] = is_blank[:, last_hour:].all(axis=1) & ~is_blank[:, :last_hour].any(axis=1)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from meterlens.files.grouping import Grouped, merged
 from meterlens.files.layouts.channels import Use
 from meterlens.files.rows import ROW_SCHEMA, Channel, RowBatch
-from meterlens.files.values.dates import DAY_S
+from meterlens.files.values.times import DAY_S
 from meterlens.files.vocabulary import shown
 from meterlens.problems import InputError
 

@@ -9,10 +9,10 @@ from itertools import pairwise
 from meterlens.files.choices import Choices
 from meterlens.files.raw.table import RawTable
 from meterlens.files.stamps.clock import Marks, Numbering, read_time
-from meterlens.files.stamps.columns import INTERVALS_PER_DAY
-from meterlens.files.values.dates import DAY_S, time_of_day
+from meterlens.files.stamps.counting import INTERVALS_PER_DAY
 from meterlens.files.values.measures import counted, measure_of
 from meterlens.files.values.numbers import holds_numbers
+from meterlens.files.values.times import DAY_S, time_of_day
 from meterlens.files.vocabulary import rank_of, says, shown
 from meterlens.problems import InputError
 

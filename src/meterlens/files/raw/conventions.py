@@ -8,8 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from meterlens.files.raw.table import RawTable
-from meterlens.files.values.dates import DAY_S, DateOrder, is_known, parse_stamps
+from meterlens.files.values.dates import DateOrder, is_known, parse_stamps
 from meterlens.files.values.numbers import Mark, mark_clues, reads_both_ways, shown_mark
+from meterlens.files.values.times import DAY_S
 from meterlens.problems import InputError
 
 Step = Literal["days", "months"]

@@ -14,7 +14,14 @@ from meterlens.problems import InputError
 
 Opener = Callable[[], AbstractContextManager[BinaryIO]]
 
-_DAMAGE = (EOFError, zipfile.BadZipFile, igzip.BadGzipFile, zlib.error, isal_zlib.error, UnicodeDecodeError)
+_DAMAGE: tuple[type[Exception], ...] = (
+    EOFError,
+    zipfile.BadZipFile,
+    igzip.BadGzipFile,
+    zlib.error,
+    isal_zlib.error,
+    UnicodeDecodeError,
+)
 _BUFFER_BYTES = 2**16
 
 

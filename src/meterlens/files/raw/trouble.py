@@ -88,7 +88,7 @@ def empty_fault(is_empty: Rows, name: str) -> Fault:
 
 def number_fault(numbers: NDArray[np.float64], names: Sequence[str], by_cell: bool = False) -> Fault:
     is_bad = np.isinf(numbers)
-    rows = is_bad.any(axis=0)
+    rows = np.asarray(is_bad.any(axis=0))
 
     def cause(row: int) -> str:
         return f"column {names[int(is_bad[:, row].argmax())]!r} does not hold a number"

@@ -14,18 +14,9 @@ from numpy.typing import NDArray
 from meterlens.files.raw.cells import Cells, number_keys
 from meterlens.files.raw.table import Heading
 from meterlens.files.raw.trouble import Fault
-from meterlens.files.values.dates import (
-    DAY_S,
-    NO_OFFSET,
-    NO_TIME,
-    DateOrder,
-    Stamps,
-    TimeOfDay,
-    is_known,
-    parse_stamps,
-    time_of_day,
-)
+from meterlens.files.values.dates import NO_TIME, DateOrder, Stamps, is_known, parse_stamps
 from meterlens.files.values.ids import as_text
+from meterlens.files.values.times import DAY_S, NO_OFFSET, TimeOfDay, time_of_day
 from meterlens.files.wall_clock import in_zone
 
 Marks = Literal["start", "end"]

@@ -3,27 +3,22 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meterlens.files.values.times import DAY_S, NO_OFFSET, TIME_PATTERN, zone_offset_minutes
 from meterlens.files.vocabulary import vocabulary
 
 DateOrder = Literal["dmy", "mdy"]
 
-DAY_S = 86_400
 NO_TIME = np.iinfo(np.int64).min // 2  # stays far below any real time when hours are added to it
-NO_OFFSET = np.iinfo(np.int16).min
 _EARLIEST_S, _LATEST_S = -5_364_662_400, 253_402_300_800  # the years 1800 and 10000
 _EXCEL_DAYS_BEFORE_1970 = 25_569
 
-_TIME = (
-    r"(?P<hour>\d{1,2})(?P<c1>[:.h时点])(?P<minute>\d{2})?(?P<c2>[:.分])?(?:(?P<second>\d{2})(?P<fraction>[.,]\d+)?)?"
-    r"(?P<c3>秒)?(?P<gap> *)(?P<half>[AP]M)?(?P<zone> *(?:Z|[A-Z]{3,4})? *(?:[+-]\d{1,2}(?::?\d{2})?)?)"
-)
 _DATES = (
     r"(?P<year>\d{4})(?P<s1>[-/.年 ] ?)(?P<month>\d{1,2})(?:(?P<s2>[-/.月 ] ?)(?P<day>\d{1,2}))?(?P<s3>[日月号.]?)",
     r"(?P<first>\d{1,2})(?P<s1>[-/.] ?)(?P<other>\d{1,2})(?P<s2>[-/.] ?)(?P<year>\d{4}|\d{2})(?P<s3>\.?)",
@@ -35,7 +30,6 @@ _DATES = (
 )
 _COMPACT_TIME = r"(?P<hour>\d{2})(?P<minute>\d{2})(?P<second>\d{2})?(?P<zone>Z|[+-]\d{4})?"
 _CODES = {"month": "%m", "day": "%d", "name": "%b", "second": "%S", "half": "%p"}
-_ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
 _ENGLISH_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 # "00:00 - 00:15" after a date, or a second whole stamp. "04:00-05:00" with nothing around the dash is an offset.
 _RANGE_END = r"^(.{8,}?:\d\d)(?: +(?:-|–|to|bis|à) +| *[~–] *|/)\d[^+]*:\d\d.*$"
@@ -194,7 +188,7 @@ def _tidied(texts: pl.Series) -> pl.Series:
 
 @cache
 def _stamp_patterns() -> list[re.Pattern[str]]:
-    with_times = [re.compile(rf"{date}(?:(?P<between>[T_:,]? *|  *- *){_TIME})?") for date in _DATES]
+    with_times = [re.compile(rf"{date}(?:(?P<between>[T_:,]? *|  *- *){TIME_PATTERN})?") for date in _DATES]
     return [*with_times, re.compile(rf"{_DATES[-1]}(?P<between>[T _]){_COMPACT_TIME}")]
 
 
@@ -224,44 +218,6 @@ def _form_of(text: str, order: DateOrder | None) -> _Form | None:
     return _Form(
         format_ + "".join(f"|{code}" for code, _ in absent),
         "".join(f"|{value}" for _, value in absent),
-        _offset_minutes(parts.get("zone", "")),
+        zone_offset_minutes(parts.get("zone", "")),
         is_24_00,
     )
-
-
-def _offset_minutes(zone: str) -> int:
-    if found := re.search(r"([+-])(\d{1,2}?):?(\d{2})?$", zone):
-        return (int(found[2]) * 60 + int(found[3] or 0)) * (-1 if found[1] == "-" else 1)
-    # Other abbreviations are not unique (CST), and the wall clock is right without them.
-    return _ZONE_HOURS[zone.strip()] * 60 if zone.strip() in _ZONE_HOURS else NO_OFFSET
-
-
-@dataclass(frozen=True)
-class TimeOfDay:
-    seconds: int
-    is_range: bool  # such as 00:00-00:15, of which this is the start
-    offset_minutes: int = NO_OFFSET
-
-
-@lru_cache(maxsize=2**17)
-def time_of_day(text: str) -> TimeOfDay | None:
-    """Read 0:15, 12:15 AM, 00:00-00:15, 0时15分, or the way in which a workbook gives a time without a date."""
-    text = text.strip(" '=\"").upper().replace("：", ":").replace(".M.", "M").replace("H", "h").removesuffix(" UhR")
-    if found := re.fullmatch(r"(1899-12-3[01]|1900-01-01|1970-01-01)[ T](.+)", text):
-        time = time_of_day(found[2])
-        return time and TimeOfDay(time.seconds + DAY_S * (found[1] == "1900-01-01"), False)
-    ranged = re.fullmatch(
-        r"(\d\d?[:.h]\d\d(?: ?[AP]M)?|\d\d?:\d\d:\d\d(?= )) *(?:[-–~]|TO|BIS) *\d\d?[:.h]\d\d.*", text
-    )
-    found = re.fullmatch(_TIME, ranged[1] if ranged else re.sub(r"^(\d\d?) ?([AP]M)$", r"\1:00 \2", text))
-    if found is None or (found["c1"] in ":." and not found["minute"]):
-        return None
-    if found["c1"] == "." and found["second"] not in (None, "00"):
-        return None  # 13.01.25 is a date
-    hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
-    if found["half"]:
-        hour = hour % 12 + 12 * (found["half"] == "PM")
-    seconds = hour * 3600 + minute * 60 + second + round(float((found["fraction"] or "0").replace(",", ".")))
-    if seconds > DAY_S or minute > 59 or second > 59:
-        return None
-    return TimeOfDay(seconds, bool(ranged), _offset_minutes(found["zone"]))

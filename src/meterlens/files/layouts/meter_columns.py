@@ -1,0 +1,128 @@
+"""Recognising a table with one column per meter."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from meterlens.files.choices import METERS_IN_HEADER, Choices
+from meterlens.files.layouts.value_columns import ValueColumns, is_sum
+from meterlens.files.raw.table import RawTable
+from meterlens.files.values.ids import as_text
+from meterlens.files.values.measures import Measure, is_outgoing, measure_of, unit_in
+from meterlens.files.vocabulary import key_of, rank_of, shown, wording
+from meterlens.problems import InputError
+
+Measures = dict[int, Measure]
+
+_SURELY_METERS = 4  # columns of numbers under unknown names
+_PARTS_OF_AN_HOUR = ({"00", "15", "30", "45"}, {"15", "30", "45", "60"}, {"00", "30"}, {"30", "60"})
+
+
+def meter_columns(
+    table: RawTable, numeric: Sequence[int], others: Sequence[int], choices: Choices
+) -> ValueColumns | None:
+    """The meters of a table that has no column of ids, or None if its columns are the channels of one meter."""
+    names = table.names
+    measures = {
+        column: measure_of(names[column]) for column in numeric if key_of(names[column]) not in ("", "unnamed0")
+    }
+    if METERS_IN_HEADER in choices.columns.get("meter_id", ()):
+        return _named(measures, has_directions=False) if measures else None
+    if any(choices.named(role, names) for role in ("kwh", "load")):
+        return None
+    meters = _candidates(measures)
+    has_directions = _has_directions(meters)
+    if not _are_meters(table, meters, {c: m for c, m in measures.items() if c not in meters}, others, has_directions):
+        return None
+    if {measure.label.lstrip(":").zfill(2) for measure in meters.values()} in _PARTS_OF_AN_HOUR:
+        raise InputError(
+            f"{table.source}: the columns {shown([names[column] for column in meters])} look like parts of an hour, "
+            "a layout that cannot be read. Save it with one row per reading, or one row per day."
+        )
+    return _named(meters, has_directions)
+
+
+def _candidates(measures: Measures) -> Measures:
+    """The columns with names of their own, unless these also say that they hold no load: outdoor_temperature, h1_pv."""
+    # A short code such as B1 or Q2 is a channel among channels, but a meter among other names.
+    has_names = any(map(_is_plain, measures.values()))
+    return {
+        column: Measure(measure.label, "unsaid") if has_names and _is_code(measure.label) else measure
+        for column, measure in measures.items()
+        if _is_plain(measure)
+        or (has_names and _is_code(measure.label))
+        or (measure.unknown and measure.flow not in ("not_energy", "generation") and not _is_overall(measure))
+    }
+
+
+def _is_code(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z]{0,2}\d{0,2}", name)) and unit_in(name) in (None, "W")
+
+
+def _is_plain(measure: Measure) -> bool:
+    """Nothing in the name says what it measures."""
+    says_more = measure.is_energy or measure.is_value or measure.is_total or measure.tariff
+    return measure.flow == "unsaid" and not says_more
+
+
+def _is_overall(measure: Measure) -> bool:
+    """ "Total of all" is no meter, but "house 1 total" is."""
+    return measure.is_total and not re.search(r"\d", measure.label)
+
+
+def _has_directions(meters: Measures) -> bool:
+    """Whether every export column has an import column of the same name: h1_import, h1_export."""
+    imports, exports = ({m.unknown for m in meters.values() if m.flow == flow} for flow in ("import", "export"))
+    return bool(exports) and exports <= imports
+
+
+def _are_meters(table: RawTable, meters: Measures, rest: Measures, others: Sequence[int], has_directions: bool) -> bool:
+    named = list(meters.values())
+    if not named or (any(map(is_outgoing, named)) and not has_directions):
+        return False
+    # Another column of readings must be their total, or the generation of one of them.
+    beside = [c for c, m in rest.items() if m.flow != "not_energy" and not (m.flow == "generation" and m.unknown)]
+    if any(not (rest[column].is_total and is_sum(table, column, list(meters))) for column in beside):
+        return False
+    not_energy = sum(measure.flow == "not_energy" for measure in rest.values())
+    if len(named) >= _SURELY_METERS:
+        return not_energy < len(named)
+    is_numbered = all(re.search(r"\d", measure.label) for measure in named)
+    if any(measure.unit or measure.flow != "unsaid" for measure in named):
+        # "kWh raw" and "kWh cleaned" are not two meters, but "house A kWh" and "house B kWh" are.
+        is_called_meter = any(rank_of(word, "meter_id") is not None for measure in named for word in measure.unknown)
+        return len(named) > 1 and not any(measure.tariff for measure in named) and (is_numbered or is_called_meter)
+    # Among so few columns, one that is unexplained or looks like an id means a long table with unknown names.
+    is_doubtful = bool(others) or any(_looks_like_id(table, column) for column in meters)
+    if not table.has_header or (is_doubtful and not (is_numbered and len(named) > 1)):
+        return False
+    return is_numbered or (sum(map(_is_plain, named)) > 1 and not not_energy)
+
+
+def _looks_like_id(table: RawTable, column: int) -> bool:
+    texts = table.sampled(column).cast(pl.String)
+    return texts.n_unique() == 1 and bool(re.fullmatch(r"0*[1-9][0-9]*", texts[0]))
+
+
+def _named(meters: Measures, has_directions: bool) -> ValueColumns:
+    labels = [_without_direction(m.label) if has_directions else _without_unit(m.label) for m in meters.values()]
+    kinds = {
+        column: Measure("", "export" if has_directions and m.flow == "export" else "unsaid", unit=_stated_unit(m))
+        for column, m in meters.items()
+    }
+    return ValueColumns(kinds, tuple(as_text(pl.Series(labels)).fill_null("")))
+
+
+def _stated_unit(measure: Measure) -> str | None:
+    """The W of "Block W" is no unit."""
+    return measure.unit if measure.unit != "W" or re.search(r"[(\[]W[)\]]|_[wW]$", measure.label) else None
+
+
+def _without_unit(name: str) -> str:
+    return re.sub(r"(?i)(?<=\S)(?: *[(\[][kmg]?wh?[)\]]|[ _][km]wh?)$", "", name)
+
+
+def _without_direction(name: str) -> str:
+    parts = re.split(r"[\s_]+", _without_unit(name))
+    return "_".join(part for part in parts if not wording(part).found.keys() & {"import", "export"}) or name

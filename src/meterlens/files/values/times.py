@@ -1,0 +1,54 @@
+"""Times of day, and offsets from UTC."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+DAY_S = 86_400
+NO_OFFSET = np.iinfo(np.int16).min
+
+TIME_PATTERN = (
+    r"(?P<hour>\d{1,2})(?P<c1>[:.h时点])(?P<minute>\d{2})?(?P<c2>[:.分])?(?:(?P<second>\d{2})(?P<fraction>[.,]\d+)?)?"
+    r"(?P<c3>秒)?(?P<gap> *)(?P<half>[AP]M)?(?P<zone> *(?:Z|[A-Z]{3,4})? *(?:[+-]\d{1,2}(?::?\d{2})?)?)"
+)
+_ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
+
+
+def zone_offset_minutes(zone: str) -> int:
+    if found := re.search(r"([+-])(\d{1,2}?):?(\d{2})?$", zone):
+        return (int(found[2]) * 60 + int(found[3] or 0)) * (-1 if found[1] == "-" else 1)
+    # Other abbreviations are not unique (CST), and the wall clock is right without them.
+    return _ZONE_HOURS[zone.strip()] * 60 if zone.strip() in _ZONE_HOURS else NO_OFFSET
+
+
+@dataclass(frozen=True)
+class TimeOfDay:
+    seconds: int
+    is_range: bool  # such as 00:00-00:15, of which this is the start
+    offset_minutes: int = NO_OFFSET
+
+
+@lru_cache(maxsize=2**17)
+def time_of_day(text: str) -> TimeOfDay | None:
+    """Read 0:15, 12:15 AM, 00:00-00:15, 0时15分, or the way in which a workbook gives a time without a date."""
+    text = text.strip(" '=\"").upper().replace("：", ":").replace(".M.", "M").replace("H", "h").removesuffix(" UhR")
+    if found := re.fullmatch(r"(1899-12-3[01]|1900-01-01|1970-01-01)[ T](.+)", text):
+        time = time_of_day(found[2])
+        return time and TimeOfDay(time.seconds + DAY_S * (found[1] == "1900-01-01"), False)
+    ranged = re.fullmatch(
+        r"(\d\d?[:.h]\d\d(?: ?[AP]M)?|\d\d?:\d\d:\d\d(?= )) *(?:[-–~]|TO|BIS) *\d\d?[:.h]\d\d.*", text
+    )
+    found = re.fullmatch(TIME_PATTERN, ranged[1] if ranged else re.sub(r"^(\d\d?) ?([AP]M)$", r"\1:00 \2", text))
+    if found is None or (found["c1"] in ":." and not found["minute"]):
+        return None
+    if found["c1"] == "." and found["second"] not in (None, "00"):
+        return None  # 13.01.25 is a date
+    hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"] == "PM")
+    seconds = hour * 3600 + minute * 60 + second + round(float((found["fraction"] or "0").replace(",", ".")))
+    if seconds > DAY_S or minute > 59 or second > 59:
+        return None
+    return TimeOfDay(seconds, bool(ranged), zone_offset_minutes(found["zone"]))
