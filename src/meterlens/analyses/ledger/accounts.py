@@ -83,7 +83,9 @@ def accounts(
 
 def figures_on(ledger: Ledger, day: date, conventions: Conventions) -> dict[str, NDArray]:
     charges = charges_on(ledger, day, conventions)
-    return credit_figures(ledger, charges, day, conventions) | usage_figures(ledger, charges, day)
+    figures = credit_figures(ledger, charges, day, conventions) | usage_figures(ledger, charges, day)
+    figures["overdue"][np.isnan(figures["months_billed"])] = np.nan
+    return figures
 
 
 def _unless_empty(batch: pl.DataFrame) -> list[pl.DataFrame]:

@@ -35,7 +35,7 @@ def charges_on(ledger: Ledger, day: date, conventions: Conventions) -> Charges:
         _undo_balances(ledger.starts, charged, paid, conventions.pays_previous, for_use)
         return Charges(charged, for_use, kwh, paid)
     if (charged < 0).any():
-        _cancel_reversals(ledger.starts, charged, kwh)
+        _cancel_reversals(ledger.starts, ledger.month, charged, kwh)
     return Charges(charged, charged, kwh, paid)
 
 
@@ -80,8 +80,8 @@ def _undo_balances(starts: NDArray, charged: NDArray, paid: NDArray, pays_previo
 
 
 @kernel
-def _cancel_reversals(starts: NDArray, charged: NDArray, kwh: NDArray) -> None:
-    """A negative row takes the nearest bill of the same amount out of the books, with its energy."""
+def _cancel_reversals(starts: NDArray, month: NDArray, charged: NDArray, kwh: NDArray) -> None:
+    """A negative row takes the latest bill of the same amount out of the books, with its energy."""
     for customer in range(len(starts) - 1):
         first, stop = starts[customer], starts[customer + 1]
         for row in range(first, stop):
@@ -89,9 +89,9 @@ def _cancel_reversals(starts: NDArray, charged: NDArray, kwh: NDArray) -> None:
                 continue
             bill = -1
             for other in range(first, stop):
-                same_amount = abs(charged[other] + charged[row]) < HALF_A_CENT
-                if same_amount and (bill < 0 or abs(other - row) < abs(bill - row)):
-                    bill = other
+                if month[other] <= month[row] and abs(charged[other] + charged[row]) < HALF_A_CENT < charged[other]:
+                    # Within one month, the bill that was issued again comes after the reversal.
+                    bill = bill if other > row and bill >= 0 and month[bill] == month[other] else other
             if bill >= 0:
                 kwh[bill] = kwh[bill] + kwh[row] if kwh[row] < 0 else 0 * kwh[bill]
                 charged[bill], charged[row], kwh[row] = 0.0, np.nan, np.nan

@@ -41,7 +41,7 @@ class Ledger:
 
 def ledger_of(batch: pl.DataFrame, further: Sequence[str] = ()) -> Ledger:
     """`batch` holds whole customers, with columns named by role. `further` names other columns of numbers to keep."""
-    rows = _in_order(batch.with_columns(month=_month(batch.columns)))
+    rows = _in_order(batch.with_columns(month=_month(batch)))
     starts = _starts(rows["customer_id"])
     months = _fixed(rows["month"].to_numpy())
     crowded = _shares_its_month(starts, months)
@@ -80,10 +80,12 @@ def _fixed(values: NDArray) -> NDArray:
     return values
 
 
-def _month(columns: Sequence[str]) -> pl.Expr:
-    stated = [pl.col("month")] if "month" in columns else []
-    dated = [pl.col(name).dt.truncate("1mo") for name in ("billed_on", "due_on", "paid_on") if name in columns]
-    return month_numbers(pl.coalesce(*stated, *dated)).fill_null(UNDATED)
+def _month(batch: pl.DataFrame) -> pl.Expr:
+    """As stated, or else that of the row's first date."""
+    if "month" in batch and not batch["month"].has_nulls():
+        return month_numbers(pl.col("month"))
+    day = pl.coalesce(name for name in ("month", "billed_on", "due_on", "paid_on") if name in batch)
+    return month_numbers(day.cast(pl.Int32) - day.dt.day() + 1).fill_null(UNDATED)
 
 
 def _blanks_settled(columns: Sequence[str]) -> list[pl.Expr]:

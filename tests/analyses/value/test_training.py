@@ -1,0 +1,116 @@
+import subprocess
+import sys
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from pytest import approx
+
+import meterlens as ml
+from meterlens.analyses.value.lessons import label_lesson, tier_lesson
+from meterlens.api.value import read_book
+from meterlens.simulator import billing, population
+
+pytest.importorskip("equinox")
+
+CUSTOMERS = population.customers(240).select("customer_id", "capacity_kva", "opened_on")
+BILLS = billing.bills(population.customers(240), 20)
+
+
+@pytest.fixture(scope="module")
+def tiers_ahead():
+    return ml.value_train(BILLS, customers=CUSTOMERS, learning_curve=True)
+
+
+def test_the_test_is_on_other_customers_and_later_months():
+    lesson = tier_lesson(read_book(BILLS, CUSTOMERS, None, {}), 5, None, 6, None, None, [], 0)
+    assert not set(lesson.learning.rows["customer_id"]) & set(lesson.test.rows["customer_id"])
+    assert lesson.learning.rows["day"].max() == date(2024, 12, 31)
+    assert set(lesson.test.rows["day"]) == {date(2025, 6, 30)}
+    today = ml.value_tier(BILLS, customers=CUSTOMERS).tiers.select("customer_id", now="tier", then="previous_tier")
+    tested = lesson.test.rows.join(today, "customer_id")
+    assert tested.select("tier", "label").rows() == tested.select("then", "now").rows()
+
+
+def test_a_column_that_restates_the_label_is_no_input():
+    customers = CUSTOMERS.with_columns(label=pl.int_range(240) % 2, left=pl.int_range(240) % 2, limit=pl.int_range(240))
+    labels = customers.select("customer_id", pl.col("label").cast(pl.String))
+    lesson = label_lesson(read_book(BILLS, customers, None, {}), labels, None, None, [], 0)
+    assert [name for name in lesson.inputs.names if ":" in name] == ["customer:limit"]
+
+
+def test_every_method_is_judged_on_the_same_customers(tiers_ahead):
+    totals = dict(tiers_ahead.confusion.group_by("method").agg(pl.sum("customers")).rows())
+    methods = ("hybrid LSTM", "plain LSTM", "LightGBM", "decision tree", "same tier as today")
+    assert totals == dict.fromkeys(methods, tiers_ahead.test_customers)
+    assert tiers_ahead.comparison["accuracy"][0] > 0.7
+    assert tiers_ahead.learning_curve["customers"].is_sorted()
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_a_saved_model_scores_as_the_result_does(tiers_ahead, tmp_path, lang):
+    ml.write(tiers_ahead, tmp_path / "model", lang=lang)
+    result = ml.value_score(tmp_path / "model", BILLS.reverse(), customers=CUSTOMERS)
+    assert_frame_equal(result.scores, ml.value_score(tiers_ahead, BILLS, customers=CUSTOMERS).scores, check_exact=True)
+    probabilities = result.scores.select(pl.selectors.starts_with("p_")).to_numpy()
+    assert probabilities.sum(axis=1) == approx(1, abs=1e-4)
+    assert result.scores["predicted"].to_list() == [result.model.classes[at] for at in probabilities.argmax(axis=1)]
+    assert ml.write(result, tmp_path / "scores", lang=lang).exists()
+
+
+def test_later_rows_change_no_score(tiers_ahead):
+    day = date(2025, 8, 31)
+    then = BILLS.filter(pl.col("month") <= day).with_columns(
+        pl.when(pl.col("paid_on") <= day).then(pl.col("paid", "paid_on"))
+    )
+    full, cut = (ml.value_score(tiers_ahead, bills, customers=CUSTOMERS, as_of="2025-08") for bills in (BILLS, then))
+    assert_frame_equal(full.scores, cut.scores, check_exact=True)
+    assert full.scores.filter(pl.col("predicted").is_null())["reason"].is_not_null().all()
+
+
+def test_scoring_names_the_columns_that_are_missing(tiers_ahead):
+    with pytest.raises(ml.MeterlensError, match="capacity_kva, opened_on"):
+        ml.value_score(tiers_ahead, BILLS)
+    with pytest.raises(ml.MeterlensError, match="trained with kwh"):
+        ml.value_score(tiers_ahead, BILLS.drop("kwh"), customers=CUSTOMERS)
+
+
+def test_some_customers_labels_are_learned_from_a_further_column(cli, tmp_path):
+    truth = CUSTOMERS.select("customer_id", label=np.random.default_rng(0).choice(["01", "<b>"], 240))
+    bills = BILLS.join(truth, "customer_id").select(
+        "customer_id", "month", "billed", calls=3 * (pl.col("label") == "01")
+    )
+    bills.write_csv(tmp_path / "bills.csv")
+    truth.head(150).write_csv(tmp_path / "labels.csv")
+    options = "--labels", tmp_path / "labels.csv", "--inputs", "calls", "--out", tmp_path / "model"
+    assert cli("value", "train", tmp_path / "bills.csv", *options).status == 0
+    assert cli("value", "score", tmp_path / "model", tmp_path / "bills.csv", "--out", tmp_path / "out").status == 0
+    scores = pl.read_csv(tmp_path / "out/scores.csv", infer_schema=False)
+    assert scores.columns == ["customer_id", "predicted", "p_01", "p_<b>", "review", "reason"]
+    assert (scores["predicted"] == truth["label"]).tail(90).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"horizon": 18}, "at least 22"),
+        ({"horizon": 0}, "--horizon"),
+        ({"inputs": ["absent"]}, "absent"),
+        ({"labels": CUSTOMERS.select("customer_id", label=pl.lit("a"))}, "from 2 to 30"),
+        ({"labels": CUSTOMERS.head(9).select("customer_id", label="capacity_kva")}, "at least 30"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(options, said):
+    with pytest.raises(ml.MeterlensError, match=said):
+        ml.value_train(BILLS, **options)
+
+
+def test_without_jax_tier_works_and_train_says_what_to_install(tmp_path):
+    BILLS.write_parquet(tmp_path / "bills.parquet")
+    script = "import sys; sys.modules['jax'] = None; import meterlens as ml; path = sys.argv[1]; "
+    script += "print(ml.value_tier(path).tiers.height); ml.value_train(path)"
+    ran = subprocess.run([sys.executable, "-c", script, tmp_path / "bills.parquet"], capture_output=True, text=True)
+    assert ran.stdout == "240\n"
+    assert 'pip install ".[neural]"' in ran.stderr

@@ -1,0 +1,67 @@
+import pickle
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy.special import expit
+from sklearn.base import clone
+
+pytest.importorskip("equinox")
+
+from meterlens.learn import HybridLSTM
+from meterlens.learn.lstm.network import Lstm
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(600, 4, 2))
+EARLY = np.where(X[:, 0, 0] > 0, "up", "down")  # only the time branch can see the first month
+SMALL = {"units": 8, "batch_size": 32, "max_epochs": 25, "learning_rate": 0.02, "random_state": 0}
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return HybridLSTM(**SMALL).fit(X[:400], EARLY[:400])
+
+
+def test_the_cell_follows_the_textbook_equations():
+    lstm, steps = Lstm(2, 3, RNG), X[0].astype(np.float32)
+    output = cell = np.zeros(3)
+    for step in steps:
+        admit, keep, candidate, show = np.split(np.append(step, output) @ lstm.gates.weights + lstm.gates.bias, 4)
+        cell = expit(keep) * cell + expit(admit) * np.tanh(candidate)
+        output = expit(show) * np.tanh(cell)
+    assert np.asarray(lstm(steps[:, None]))[0] == approx(output, abs=1e-5)
+
+
+def test_it_remembers_the_first_month_and_flags_the_branch_that_cannot(fitted):
+    assert fitted.score(X[400:], EARLY[400:]) > 0.9
+    assert 0.3 < fitted.branches_disagree(X[400:]).mean() < 0.7
+
+
+def test_months_of_nan_are_skipped_wherever_they_are(fitted):
+    padded = np.insert(X[:20], [0, 2, 4], np.nan, axis=1)
+    assert fitted.predict_proba(padded) == approx(fitted.predict_proba(X[:20]), abs=1e-6)
+
+
+def test_the_attribute_branch_learns_the_latest_month_with_the_published_loss():
+    labels = np.digitize(X[:, -1, 1], [-0.5, 0.5])
+    model = HybridLSTM(**SMALL, branches="attribute", loss="squared").fit(X[:400], labels[:400])
+    assert model.score(X[400:], labels[400:]) > 0.85
+
+
+def test_training_on_noise_stops_early(fitted):
+    model = clone(fitted).fit(X, RNG.integers(0, 2, 600))
+    assert len(model.validation_losses_) < SMALL["max_epochs"]
+
+
+def test_a_seed_repeats_and_a_pickle_predicts_alike(fitted):
+    again = pickle.loads(pickle.dumps(clone(fitted).fit(X[:400], EARLY[:400])))
+    assert np.array_equal(again.predict_proba(X)[7:9], fitted.predict_proba(X[7:9]))
+
+
+def test_wrong_shapes_and_settings_are_refused(fitted):
+    with pytest.raises(ValueError, match="customers, months, inputs"):
+        HybridLSTM().fit(X[:, 0], EARLY)
+    with pytest.raises(ValueError, match="fitted on 2"):
+        fitted.predict(X[:, :, :1])
+    with pytest.raises(ValueError, match="branches"):
+        HybridLSTM(branches="three").fit(X, EARLY)
