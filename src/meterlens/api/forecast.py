@@ -1,12 +1,8 @@
 """`forecast` and `backtest`."""
 
 import re
-from dataclasses import replace
 from datetime import date, time
 from typing import Unpack
-
-import polars as pl
-import polars.selectors as cs
 
 from meterlens.analyses.calendar import calendar_of
 from meterlens.analyses.forecast.forecaster import METHODS
@@ -16,23 +12,19 @@ from meterlens.analyses.forecast.loads import Choice, Loads, loads_of
 from meterlens.analyses.forecast.replay import Schedule, replay
 from meterlens.analyses.forecast.results import Backtest, Forecast
 from meterlens.analyses.forecast.setting import Setting
+from meterlens.analyses.forecast.weather_table import read_weather
 from meterlens.analyses.segments.model import ModelSource, open_model
 from meterlens.api.dates import day_option
 from meterlens.api.job import job
 from meterlens.api.sources import meter_data
 from meterlens.files.choices import checked
 from meterlens.files.options import ReadOptions, Source
-from meterlens.files.table import Role, Table, read_table
+from meterlens.files.table import Table
 from meterlens.meters.rules import CleaningRules
-from meterlens.problems import InputError, OptionError, require_choice
+from meterlens.problems import OptionError, require_choice
 
 MOST_DAYS = 7
 
-_WEATHER_ROLES = (
-    Role("timestamp", "timestamp"),
-    Role("series", "id", required=False),
-    *(Role(name, "number", required=False) for name in ("temperature", "temperature_max", "temperature_min")),
-)
 _TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3])(?::([0-5]\d))?(?::00)?")
 
 
@@ -54,8 +46,10 @@ def forecast(
 
     `load` is one series, several, or meter readings, which are added up: in total, or by the segments of `model`.
     """
-    setting = _setting(method, days, country, weather, seed, reading)
-    return forecast_ahead(_loads(load, train_from, model, None, reading, "forecast"), setting)
+    _check(method, days, country)
+    loads = _loads(load, train_from, model, None, reading, "forecast")
+    setting = Setting(method, days, country, _weather(weather, loads, reading), checked(reading).zone, seed)
+    return forecast_ahead(loads, setting)
 
 
 @job
@@ -86,8 +80,10 @@ def backtest(
     if refit_days < 1:
         raise OptionError(f"--refit-days is {refit_days}, but must be at least 1.")
     schedule = Schedule(first_day, last_day, refit_days, _minute(issued_at))
-    setting = _setting(method, days, country, weather, seed, reading)
-    return replay(_loads(load, train_from, model, schedule.first_issue_day, reading, "backtest"), setting, schedule)
+    _check(method, days, country)
+    loads = _loads(load, train_from, model, schedule.first_issue_day, reading, "backtest")
+    setting = Setting(method, days, country, _weather(weather, loads, reading), checked(reading).zone, seed)
+    return replay(loads, setting, schedule)
 
 
 def _day(option: str, value: str | date | None) -> int | None:
@@ -102,27 +98,16 @@ def _minute(issued_at: str | time | None) -> int | None:
     return 60 * int(found[1]) + int(found[2] or 0)
 
 
-def _setting(
-    method: str, days: int, country: str | None, weather: Source | None, seed: int, reading: ReadOptions
-) -> Setting:
+def _check(method: str, days: int, country: str | None) -> None:
     require_choice("--method", method, METHODS)
     if days not in range(1, MOST_DAYS + 1):
         raise OptionError(f"--days is {days}, but must be from 1 to {MOST_DAYS}.")
     calendar_of(country, 0, 0)  # a wrong code is refused before a long read
-    table = None if weather is None else _weather(weather, reading)
-    return Setting(method, days, country, table, checked(reading).zone, seed)
 
 
-def _weather(source: Source, reading: ReadOptions) -> Table:
-    table = read_table(source, _WEATHER_ROLES, reading, what="weather", others="infer")
-    values = table.frame.select((cs.numeric() | cs.boolean()).cast(pl.Float64))
-    values = values.select(name for name in values.columns if values[name].count())
-    if not values.width:
-        raise InputError(
-            f"{table.source}: the weather has no column of numbers (found: {', '.join(table.frame.columns)}). "
-            "Give a timestamp or date, and columns such as temperature."
-        )
-    return replace(table, frame=table.frame.select(cs.by_name("timestamp", "series", require_all=False)).hstack(values))
+def _weather(source: Source | None, loads: Loads, reading: ReadOptions) -> Table | None:
+    load_columns = {name for file in loads.cleaning.inferred for name in file.columns.get("kwh", "").split(" + ")}
+    return None if source is None else read_weather(source, reading, load_columns)
 
 
 def _loads(

@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 
 from meterlens.analyses.calendar import Calendar, weekday_of
 from meterlens.analyses.forecast.history import HOURS, Days, Floats
-from meterlens.analyses.forecast.weather import Weather
+from meterlens.analyses.forecast.weather import TEMPERATURES, Weather
 
 MARGIN_DAYS = 40  # the drivers reach this far beyond the load on both sides, for lags and for coming festivals
 
 _LUNAR_NEW_YEAR = re.compile(r"(^|; )(Chinese|Lunar|Korean) New Year( \(Spring Festival\))?($|;)")
 _DAYS_FROM_CHRISTMAS = (-6, -2, -1, 0, 1, 2, 5, 6, 7, 8, 9, 14)
 _DAYS_FROM_LUNAR_NEW_YEAR = (-21, -12, -7, -4, -2, -1, 0, 1, 3, 6, 8, 11, 16, 25)
-_TEMPERATURES = ("temperature", "temperature_max", "temperature_min")
 
 
 @dataclass(frozen=True)
@@ -54,8 +53,8 @@ def drivers_of(calendar: Calendar, weather: Weather | None) -> Drivers:
     kinds += [calendar.bridge, calendar.make_up]
     festivals = _festivals(calendar, days)
     turns = 2 * np.pi * days / 365.25
-    temperature, lingering = _temperatures(*(columns.get(name) for name in _TEMPERATURES))
-    others = [trace for name, values in columns.items() if name not in _TEMPERATURES for trace in _traces(values)]
+    temperature, lingering = _temperatures(*(columns.get(name) for name in TEMPERATURES))
+    others = [trace for name, values in columns.items() if name not in TEMPERATURES for trace in _traces(values)]
     return Drivers(
         calendar,
         weather_known=weather.covered if weather else np.ones(len(days), bool),

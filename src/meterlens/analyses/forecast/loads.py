@@ -139,4 +139,4 @@ def _groups(totals: Totals | None, choice: Choice, unit: str) -> list[LoadSeries
     if choice.model:
         names = {number: choice.model.label(number) for number in (*choice.model.numbers, 0)}
     groups = [series_of_group(totals, segment, name, unit, choice.zeros_are_real) for segment, name in names.items()]
-    return [group for group in groups if group.segment != 0 or group.history.end()]
+    return [group for group in groups if group.segment != 0 or (group.as_read > 0).any()]

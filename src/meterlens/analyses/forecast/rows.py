@@ -9,16 +9,16 @@ from meterlens.analyses.forecast.errors import Band
 from meterlens.analyses.forecast.history import Days, Floats
 from meterlens.analyses.forecast.repair import repaired
 from meterlens.analyses.forecast.series import LoadSeries
+from meterlens.analyses.hours import DAY_MINUTES
 from meterlens.meters.clock import changed_hours
 from meterlens.problems import Finding
 
-_DAY_MINUTES = 1440
 _DIGITS = 7
 _ACTUAL_DIGITS = 12  # only undoes the rounding of the conversion to kWh and back
 
 
 def stamps_of(days: Days, slots: int) -> np.ndarray:
-    minutes = days[:, None] * _DAY_MINUTES + np.arange(0, _DAY_MINUTES, _DAY_MINUTES // slots)
+    minutes = days[:, None] * DAY_MINUTES + np.arange(0, DAY_MINUTES, DAY_MINUTES // slots)
     return minutes.ravel().astype("datetime64[m]").astype("datetime64[us]")
 
 
@@ -48,7 +48,7 @@ def forecast_rows(
     second_pass, skipped = dict(series.second_pass), set(series.skipped)
     for day in days.tolist() if zone else ():
         changed = changed_hours(day, zone)
-        for minute in range(0, _DAY_MINUTES, _DAY_MINUTES // slots) if changed.skipped or changed.repeated else ():
+        for minute in range(0, DAY_MINUTES, DAY_MINUTES // slots) if changed.skipped or changed.repeated else ():
             if minute // 60 in changed.repeated:
                 second_pass.setdefault((day, minute), np.nan)
             if minute // 60 in changed.skipped:
@@ -67,7 +67,7 @@ def forecast_rows(
 
 
 def _stamps(moments: Sequence[tuple[int, int]]) -> np.ndarray:
-    minutes = np.array([day * _DAY_MINUTES + minute for day, minute in moments], np.int64)
+    minutes = np.array([day * DAY_MINUTES + minute for day, minute in moments], np.int64)
     return minutes.astype("datetime64[m]").astype("datetime64[us]")
 
 

@@ -22,7 +22,7 @@ from meterlens.runtime.threads import in_threads
 
 Answer = TypeVar("Answer")
 
-_LONGEST_CARRIED_DAYS = 7
+_MOST_CARRIED_SHARE = 0.2  # of a backtest's days
 _OF_METERS_ONLY = ("meters.export", "meters.gap", "meters.no_imports")
 
 
@@ -77,7 +77,7 @@ class Conditions:
         weather = weather_by_hour(table.drop("series", strict=False), *self._span)
         lacking = self._days[~weather.covered[self._days - weather.first_day]]
         at_an_end = len(lacking) and (lacking[0] == self._days[0] or lacking[-1] == self._days[-1])
-        if len(lacking) and (at_an_end or not self._may_carry or len(lacking) > _LONGEST_CARRIED_DAYS):
+        if len(lacking) and (at_an_end or not self._may_carry or len(lacking) > _MOST_CARRIED_SHARE * len(self._days)):
             first, last = table.select(pl.min("timestamp"), last=pl.max("timestamp")).row(0)
             found = f"it runs from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}" if first else "it has no rows"
             message = (

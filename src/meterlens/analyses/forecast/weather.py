@@ -8,8 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from meterlens.analyses.forecast.history import HOURS, Floats
+from meterlens.meters.clock import DAY_S, HOUR_S
 
-_DAY_SECONDS = 86_400
+TEMPERATURES = ("temperature", "temperature_max", "temperature_min")
+
 _HOURS_TO_COVER_A_DAY = 15  # from a day's first value to its last, which six-hourly values reach
 
 
@@ -22,9 +24,9 @@ class Weather:
 
 def weather_by_hour(table: pl.DataFrame, first_day: int, last_day: int) -> Weather:
     """From a table of `timestamp` and numbers. Values that share a stamp, as of several stations, are averaged."""
-    seconds = pl.col("timestamp").dt.epoch("s") - first_day * _DAY_SECONDS
+    seconds = pl.col("timestamp").dt.epoch("s") - first_day * DAY_S
     days = last_day - first_day + 1
-    inside = table.with_columns(seconds).filter(pl.col("timestamp").is_between(0, days * _DAY_SECONDS - 1))
+    inside = table.with_columns(seconds).filter(pl.col("timestamp").is_between(0, days * DAY_S - 1))
     columns, covered = {}, {}
     for name in sorted(set(table.columns) - {"timestamp"}):
         # Sorting first makes the means the same whatever the order of the rows.
@@ -32,8 +34,8 @@ def weather_by_hour(table: pl.DataFrame, first_day: int, last_day: int) -> Weath
         if values.height:
             stamps, starts, counts = np.unique(values["timestamp"].to_numpy(), return_index=True, return_counts=True)
             means = np.add.reduceat(values[name].to_numpy(), starts) / counts
-            columns[name], covered[name] = _gridded(stamps / 3600, means, days)
-    deciding = [days for name, days in covered.items() if name.startswith("temperature")] or list(covered.values())
+            columns[name], covered[name] = _gridded(stamps / HOUR_S, means, days)
+    deciding = [days for name, days in covered.items() if name in TEMPERATURES] or list(covered.values())
     return Weather(first_day, columns, np.any([np.zeros(days, bool), *deciding], axis=0))
 
 

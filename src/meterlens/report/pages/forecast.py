@@ -85,14 +85,18 @@ def _one_series(result: Forecast, words: Wording, top: dict[str, Any]) -> list[B
     ]
     return [
         chart(say("forecast.ahead.chart"), [forecast_line(result.rows, say)], Axis(), words.load_axis, marks=[mark]),
-        _in_context(result, words, top["series"], say("forecast.ahead.context")),
+        _in_context(result, words, top["series"], say("forecast.ahead.context"), past_days=7),
         Table(headers, days),
     ]
 
 
 def _each_series(result: Forecast, words: Wording) -> list[Block]:
     largest = result.highest_peaks.sort("peak", descending=True, maintain_order=True)["series"].head(_MOST_CHARTS)
-    charts = [_in_context(result, words, name, words.name(name)) for name in result.subject.segments if name in largest]
+    charts = [
+        _in_context(result, words, name, words.name(name), past_days=3)
+        for name in result.subject.segments
+        if name in largest
+    ]
     peaks = [
         [None] * 3 if peak["reason"] else [peak["peak"], peak["peak_at"], _band(peak)]
         for peak in result.series.iter_rows(named=True)
@@ -104,10 +108,11 @@ def _peak_headers(words: Wording) -> list[str]:
     return [words.with_unit("forecast.ahead.peak"), words.say("forecast.ahead.time"), words.say("forecast.ahead.band")]
 
 
-def _in_context(result: Forecast, words: Wording, series: str, title: str) -> Chart:
+def _in_context(result: Forecast, words: Wording, series: str, title: str, past_days: int) -> Chart:
     own = pl.col("series") == series
+    shown = pl.col("timestamp") >= pl.col("timestamp").max() - pl.duration(days=past_days)
     lines = [
-        actual_line(result.recent.filter(own), "load", words.say),
+        actual_line(result.recent.filter(own & shown), "load", words.say),
         forecast_line(result.rows.filter(own), words.say, words.colour(series)),
     ]
     return chart(title, lines, Axis(), words.load_axis, height_px=280)
