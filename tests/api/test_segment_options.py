@@ -13,14 +13,16 @@ def test_k(k, counts):
 
 
 @pytest.mark.parametrize(
-    ("text", "months"), [("6-8", (6, 7, 8)), ("11-2", (1, 2, 11, 12)), ("1, 7", (1, 7)), ([12], (12,))]
+    ("text", "months"),
+    [("6-8", (6, 7, 8)), ("11-2", (1, 2, 11, 12)), ("1, 7", (1, 7)), ([12], (12,)), ("Jun-Aug", (6, 7, 8))],
 )
 def test_months(text, months):
     assert month_numbers(text) == months
 
 
 @pytest.mark.parametrize(
-    ("text", "hours"), [("9-11,18-21", (9, 10, 18, 19, 20)), ("22:00-02:00", (0, 1, 22, 23)), ("23-24", (23,))]
+    ("text", "hours"),
+    [("9-11,18-21", (9, 10, 18, 19, 20)), ("22:00-02:00", (0, 1, 22, 23)), ("23-24", (23,)), ("7,23", (7, 23))],
 )
 def test_hours(text, hours):
     assert hour_numbers("--peak-hours", text) == hours
@@ -30,7 +32,7 @@ def test_hours(text, hours):
     ("options", "named"),
     [
         *(({"k": k}, "--k") for k in (1, 0, -3, 2.5, "8-3", "five", "", "3-", 1000)),
-        *(({"months": months}, "--months") for months in (0, "13", "june")),
+        *(({"months": months}, "--months") for months in (0, "13", "ju", "6-", "1-2-3")),
         ({"from_": "03/04/2025"}, "--from"),
         ({"from_": "2025-02-01", "to": "2025-01-01"}, "after --to"),
         ({"method": "kmeans"}, "--method"),

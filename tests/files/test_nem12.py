@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 from datetime import datetime
 
@@ -103,6 +104,17 @@ def test_a_spreadsheet_s_separators_and_decimal_commas_change_nothing(tmp_path, 
     path = written(tmp_path, stream(), day())
     path.write_text(path.read_text().replace(",", separator).replace(".", ","))
     assert Cleaned(path).figures["kwh_read"] == 18
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_a_spreadsheet_s_first_line_and_added_decimals_change_nothing(tmp_path, separator):
+    path = written(tmp_path, stream(), day(values=[10.0, 0.05] * 24, quality="V"), "400,1,48,A,,")
+    expected = Cleaned(path).readings
+    text = re.sub(r"(?m)^(\d00),", r"\1.0,", path.read_text()).replace(",30,", ",30.0,").replace(",48,", ",48.0,")
+    path.write_text(f"sep={separator}\n" + text.replace(",", separator))
+    cleaned = Cleaned(path)
+    assert cleaned.readings.equals(expected)
+    assert cleaned.found == {}
 
 
 def test_a_piece_may_end_just_before_a_stream_that_is_ignored(tmp_path, monkeypatch):

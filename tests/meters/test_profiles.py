@@ -28,6 +28,13 @@ def test_means_by_day_type_and_by_alternate_weeks():
     assert profiles.month_days[0, :3].tolist() == [26, 2, 0]
 
 
+def test_a_stuck_week_is_left_out_of_the_mean_but_flat_weekends_are_not():
+    kw = np.tile([*[SHAPES["office"]] * 5, *[SHAPES["flat"]] * 2], (4, 1))
+    kw[7:12] = 3
+    profiles = meter_profiles(hourly(meter("a", kw, noise=0)), 7)
+    assert profiles.kw[0] == pytest.approx(np.delete(kw, range(5, 14), axis=0).mean(axis=0))
+
+
 def test_one_week_is_halved_by_alternate_days():
     kw = SHAPES["evening"] * np.linspace(1, 2, 6)[:, None]
     profiles = meter_profiles(hourly(meter("a", kw, days=6, noise=0)), 1)

@@ -132,6 +132,15 @@ def test_meters_without_a_shape_are_listed_with_the_reason():
     assert curves.unusable() == {"empty": "meters.no_readings", "stuck": "meters.stuck", "zero": "meters.all_zero"}
 
 
+def test_days_stuck_at_one_value_keep_their_energy_and_are_named(tmp_path):
+    readings = with_values(home(), dict.fromkeys(range(100, 400), 0.25))
+    cleaned = clean_csv(tmp_path, readings)
+    cleaned.assert_is(readings)
+    assert cleaned.result.findings.select("code", "count", "kwh", "detail").rows() == [
+        ("meters.stuck_days", 5, 60.0, "2025-06-05 00:00")
+    ]
+
+
 def test_a_runaway_meter_keeps_its_energy_and_is_named(tmp_path):
     readings = home(28).with_columns(pl.col("kwh") * np.repeat([10] * 23 + [50, 200, 300, 400, 400], 48))
     cleaned = clean_csv(tmp_path, readings)

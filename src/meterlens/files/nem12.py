@@ -27,15 +27,21 @@ from meterlens.files.nem12_records import (
 from meterlens.files.options import ReadOptions
 from meterlens.files.raw.cells import line_too_long
 from meterlens.files.rows import Channel, Inferred, Piece
+from meterlens.files.stamps.clock import HOUR_S
+from meterlens.files.values.times import DAY_S
 from meterlens.files.wall_clock import in_zone
 from meterlens.problems import Finding, InputError
 
 _VALUES_PER_PIECE = 500_000
-_MARKET_OFFSET_S = 10 * 3600
+_MARKET_OFFSET_S = 10 * HOUR_S
 _BLOCK_BYTES = 2**20
 _LINES_SHOWN = 10
-_OPENING = re.compile(rb'[\s,;]*"?(?:100"?[,;\t] *"?NEM1[23]|200"?[,;\t][^\n]*\n[\s,;]*"?300"?[,;\t]"?\d{8}\b)', re.I)
-_SEPARATOR = re.compile(rb'[12]00"?([,;\t])')
+_NEXT = rb'(?:\.0+)?"?([,;\t])'  # what follows a record's number
+_OPENING = re.compile(
+    rb'(?:"?sep=.?"?)?[\s,;]*"?(?:100%b *"?NEM1[23]|200%b[^\n]*\n[\s,;]*"?300%b"?\d{8}\b)' % ((_NEXT,) * 3), re.I
+)
+_SEPARATOR = re.compile(rb"[12]00" + _NEXT)
+_ADDED_DECIMALS = re.compile(rb'(?<=\d)\.0+(?![^,"\r\n])')
 _UNIT_FIELD = re.compile(rb",[km]?(wh?|varh),", re.IGNORECASE)
 
 
@@ -83,7 +89,7 @@ class _Reader:
             raise RecordError("this is NEM13, which holds register reads months apart rather than intervals")
         elif kind == b"900":
             self.stream = None
-        elif kind not in (b"100", b"400", b"500") and line.strip(b", \t"):
+        elif kind not in (b"100", b"400", b"500", b"sep=") and line.strip(b", \t"):
             # Skipping a damaged 200 record would book the days that follow to the meter before it.
             if _UNIT_FIELD.search(line):
                 raise RecordError("this looks like a 200 record, but does not start with 200")
@@ -135,7 +141,7 @@ class _Reader:
         step_s = 60 * minutes.astype(np.int64)
         columns = {
             "meter_id": pl.Series([one.nmi for one in days.streams]).gather(each(stream.astype(np.uint32))),
-            "stamp_s": each(day * 86_400 - first * step_s) + np.arange(len(value)) * each(step_s),
+            "stamp_s": each(day * DAY_S - first * step_s) + np.arange(len(value)) * each(step_s),
             "value": value,
             "channel": each(np.array([channels.index(one.channel) for one in days.streams], np.uint16)[stream]),
             "estimated": quality == ESTIMATED,
@@ -185,7 +191,7 @@ def read_nem12(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Pi
 
 def _line_blocks(stream: BinaryIO, name: str) -> Iterator[tuple[list[bytes], bool]]:
     """Lines without their quotes, and whether they are a last line that has no end and so may have been cut off."""
-    rest, to_commas = b"", None
+    rest, to_commas, has_decimals = b"", None, False
     while True:
         block = stream.read(_BLOCK_BYTES)
         text = rest + block
@@ -194,10 +200,12 @@ def _line_blocks(stream: BinaryIO, name: str) -> Iterator[tuple[list[bytes], boo
         text, rest = text[:whole], text[whole:]
         if len(rest) > LONGEST_LINE_BYTES:
             raise line_too_long(name)
-        # A spreadsheet may have saved it with semicolons or tabs, and decimal commas.
+        # A spreadsheet may have saved it with semicolons or tabs, decimal commas, and 300.0 for 300.
         if to_commas is None and (found := _SEPARATOR.search(text)):
             to_commas = b"" if found[1] == b"," else bytes.maketrans(b"," + found[1], b".,")
-        lines = (text.translate(to_commas) if to_commas else text).splitlines()
+            has_decimals = b"." in found[0]
+        text = text.translate(to_commas) if to_commas else text
+        lines = (_ADDED_DECIMALS.sub(b"", text) if has_decimals else text).splitlines()
         yield [*map(_unquoted, lines)] if b'"' in text else lines, not block
         if not block:
             return

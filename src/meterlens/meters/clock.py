@@ -9,8 +9,11 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-HOUR_S = 3600
-DAY_S = 86_400
+from meterlens.files.stamps.clock import HOUR_S
+from meterlens.files.values.dates import DAY_S
+
+__all__ = ["DAY_S", "HOUR_S", "SMALL_HOURS", "ChangedHours", "changed_hours", "stamp_text"]
+
 SMALL_HOURS = (0, 1, 2, 3)
 _EPOCH = datetime(1970, 1, 1)
 _DAYS_WITH_RULES = range(-20_000, 100_000)

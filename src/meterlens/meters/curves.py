@@ -68,6 +68,7 @@ class DayCurves:
     # The same shape as kwh: slots that hold an even share of a longer reading begun earlier. None when there are none.
     continues: NDArray[np.bool_] | None = None
     blank_ends: NDArray[np.bool_] | None = None  # likewise: where a file opens or closes a record with a blank reading
+    stuck: NDArray[np.bool_] | None = None  # per row; None before cleaning
     account: EnergyAccount | None = None  # as cleaning left it; None for curves made in any other way
 
     @property
@@ -91,6 +92,10 @@ class DayCurves:
         if self.continues is None:
             return np.full(len(self.day), not self.has_hours)
         return self.slots_per_day - self.continues.sum(axis=1) < _FEWEST_READINGS_A_DAY
+
+    def stuck_days(self) -> NDArray[np.bool_]:
+        """Per row: whether it lies in a stretch of days on which the meter held one value."""
+        return np.zeros(len(self.day), bool) if self.stuck is None else self.stuck
 
     def energy_kwh(self, exported: bool = False) -> NDArray[np.float64]:
         """Rows × slots with both passes of a repeated hour added up. Do not write to it."""
@@ -137,6 +142,7 @@ class DayCurves:
             quality=self.quality[rows],
             continues=None if self.continues is None else self.continues[rows],
             blank_ends=None if self.blank_ends is None else self.blank_ends[rows],
+            stuck=self.stuck_days()[rows],
             repeated=again,
         )
 

@@ -18,9 +18,16 @@ def is_weekend(day: NDArray[np.int32]) -> NDArray[np.bool_]:
     return (day + 3) % 7 >= 5  # 1970-01-01 was a Thursday
 
 
-def month_of(day: NDArray[np.int32]) -> NDArray[np.int64]:
+def months_since_1970(day: NDArray[np.integer]) -> NDArray[np.int64]:
+    first_day, last_day = (day.min(), day.max()) if len(day) else (0, 0)
+    # Each date is converted once: there are far fewer dates than rows.
+    dates = np.arange(first_day, last_day + 1).astype("datetime64[D]")
+    return dates.astype("datetime64[M]").astype(np.int64)[day - first_day]
+
+
+def month_of(day: NDArray[np.integer]) -> NDArray[np.int64]:
     """From 1 to 12."""
-    return day.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12 + 1
+    return months_since_1970(day) % 12 + 1
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,7 @@ class HourlyDays:
     lowest_kw: NDArray[np.float64]  # these two at the meter's own interval
     peak_kw: NDArray[np.float64]
     exports: NDArray[np.bool_]
+    stuck: NDArray[np.bool_]
 
     @property
     def whole(self) -> NDArray[np.bool_]:
@@ -85,6 +93,7 @@ def hourly_days(curves: DayCurves, choice: DayChoice) -> HourlyDays:
         lowest_kw=lowest_kw,
         peak_kw=peak_kw,
         exports=np.zeros(len(rows), bool) if exported is None else np.fmax.reduce(exported, axis=1)[rows] > 0,
+        stuck=curves.stuck_days()[rows],
     )
 
 

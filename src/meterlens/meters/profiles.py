@@ -1,6 +1,6 @@
 """Mean daily load curves: one per meter, or one per meter and day."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -58,7 +58,9 @@ def _array_names() -> list[str]:
 
 
 def meter_profiles(hourly: HourlyDays, min_days: int) -> Profiles:
-    """A row per meter, from its whole days."""
+    """A row per meter, from its whole days. Days stuck at one value would flatten the others, and are left out."""
+    stuck = hourly.stuck & (hourly.days_per_meter(hourly.whole & ~hourly.stuck) > 0)[hourly.meter]
+    hourly = replace(hourly, kwh=np.where(stuck, np.nan, hourly.kwh))
     return _profiles(hourly, hourly.meter, np.arange(len(hourly.meter_ids)), None, min_days)
 
 

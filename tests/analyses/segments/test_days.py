@@ -38,6 +38,12 @@ def test_each_meter_gets_its_mix_and_entropy(days):
     assert row_of(days.mixes, "zero")["reason"]
 
 
+def test_chance_moves_the_meters_whose_commonest_shape_differs_between_odd_and_even_weeks(days):
+    by_turns = meter("by-turns", np.repeat([SHAPES["evening"], SHAPES["night"]] * 2, 7, axis=0))
+    later = ml.segment(pl.concat([readings({"evening": 4, "night": 3, "office": 2}), by_turns]), previous=days)
+    assert later.changes.chance_share == pytest.approx(1 / 10)
+
+
 def test_days_come_in_order_of_meter_whatever_the_intervals(monkeypatch):
     monkeypatch.setattr(tables, "_ROWS_PER_FRAME", 20)
     kinds = ("evening", "night")

@@ -1,4 +1,5 @@
 import json
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -89,3 +90,20 @@ def test_the_command(tmp_path, cli, lang, caution):
 def test_tariffs_in_two_currencies_are_refused(tmp_path):
     with pytest.raises(InputError, match="in CHF and --new in EUR"):
         compared(tmp_path, homes(), 'currency = "EUR"\n' + ONE_A_KWH, 'currency = "CHF"\n' + ONE_A_KWH)
+
+
+@pytest.mark.parametrize("months", [2, 4, 12])
+def test_the_last_monthly_total_is_billed_for_its_calendar_month(tmp_path, months):
+    starts = pl.date_range(date(2024, 1, 1), date(2024, months, 1), "1mo", eager=True)
+    totals = pl.DataFrame({"meter_id": "a", "timestamp": starts, "kwh": 100.0 + 7 * (np.arange(months) % 3)})
+    bill = compared(tmp_path, totals, "fixed_per_month = 10\n" + ONE_A_KWH).bills.row(0, named=True)
+    assert (bill["change"], bill["last_day"]) == (10 * months, starts.dt.month_end()[-1])
+
+
+def test_daily_totals_before_a_smart_meter_take_its_shape_where_hours_are_priced(tmp_path):
+    hourly = readings(shaped(1, (17, 21, 5)), start="2025-06-16")  # 40 kWh a day, half of it in the evening
+    daily = readings(80 / 24, minutes=1440)
+    evening = '[[period]]\nhours = "17-21"\nprice = 1\n[[period]]\nhours = "rest"\nprice = 0'
+    bill = compared(tmp_path, pl.concat([daily, hourly]), evening).bills.row(0, named=True)
+    assert (bill["current"], bill["new"], bill["estimated_kwh"]) == (14 * 120, 14 * 60, 14 * 80)
+    assert compared(tmp_path, pl.concat([daily, hourly]), ONE_A_KWH).bills["estimated_kwh"][0] == 0

@@ -89,6 +89,13 @@ def test_a_signal_sets_the_windows(tmp_path, column, late_hours):
     assert (found["peak"], found["valley"]) == ("11:00-15:00", "02:00-07:00")
 
 
+def test_a_signal_may_be_in_a_meter_format(tmp_path):
+    days = [f"300,2025060{day},{','.join(map(str, MIDDAY.repeat(2)))},A,,,," for day in range(2, 9)]
+    records = ["100,NEM12,202506100000,MDP,RETAILER", "200,0012345678,E1,1,E1,N1,SERIAL,kWh,30,", *days, "900"]
+    found = windows(ml.tariff_design(homes(), current="flat", signal=saved(tmp_path, "\n".join(records), "grid.csv")))
+    assert (found["peak"], found["valley"]) == ("11:00-15:00", "02:00-07:00")
+
+
 def test_an_unreadable_price_is_reported(tmp_path):
     lines = readings(MIDDAY).select("timestamp", price="kwh").write_csv().splitlines()
     lines[5] += "x?"

@@ -25,7 +25,11 @@ NIGHT = '[[period]]\nname = "night"\nprice = 1\n'
         (ONE_A_KWH + '\ndays = "holiday"', "but there are none"),
         ('holidays = "Narnia"\n' + ONE_A_KWH, "holidays: 'Narnia' is neither"),
         ("tax = 0.2\n" + ONE_A_KWH, "tax is not supported"),
-        (DAY + "fixed_per_month = 3", r"period 1 \(day\), fixed_per_month is not supported"),
+        (DAY + "fixed_per_month = 3", r"period 1 \(day\), fixed_per_month belongs to the whole tariff"),
+        (ONE_A_KWH + "\n[[export]]\nprice = -0.1", "without a minus sign"),
+        ("minimum_per_month = -3\n" + ONE_A_KWH, "minimum_per_month is -3"),
+        ("[[period]]\nprice = 1e308", "price is 1e"),
+        (ONE_A_KWH + '\ndays = "workday"', "'workday' is not a kind of day"),
         ('[[period]]\nprice = "0,2"', "period 1, price is '0,2': it must be a valid number"),
         ("[[period]]\nprice = nan", "price is nan"),
         ("[[period]]\nprice = true", "price is True"),
@@ -37,12 +41,17 @@ NIGHT = '[[period]]\nname = "night"\nprice = 1\n'
         (ONE_A_KWH + "\n" + NIGHT + 'hours = "rest"', "none are left"),
         (ONE_A_KWH + '\n[[export]]\nprice = 1\nhours = "10-15"', "no export covers 15:00-10:00"),
         ("", "period is missing"),
-        ("price = ", "not valid TOML"),
+        ("price = 0,2", "not valid TOML.*line 1.*price = 0.25"),
     ],
 )
 def test_faults_are_named(tmp_path, text, message):
     with pytest.raises(InputError, match=rf"tariff\.toml: .*{message}"):
         open_tariff(saved(tmp_path, text))
+
+
+def test_days_and_months_may_be_named_in_ranges():
+    period = Period(price=1, days="Sat-Mon，weekdays", months="November - feb, 7")
+    assert (period.days, period.months) == (("sat", "sun", "mon", "weekday"), (1, 2, 7, 11, 12))
 
 
 def test_a_file_comes_before_an_example_of_its_name(tmp_path, monkeypatch):
@@ -69,6 +78,7 @@ def test_any_grid_can_be_written_as_times(seed):
 ALWAYS = [[0] * 24] * 12
 RATE = {
     "label": "5a",
+    "energytoucomments": "Peak is from 4 to 9",
     "utility": "Example Co",
     "name": "R-1",
     "startdate": 1301641200,

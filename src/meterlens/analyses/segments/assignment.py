@@ -11,7 +11,6 @@ from meterlens.analyses.result import findings_table
 from meterlens.analyses.segments.attributes import attributes_of
 from meterlens.analyses.segments.model import SegmentModel
 from meterlens.analyses.segments.naming import Name
-from meterlens.analyses.segments.peak import MILLIWATTS_PER_KW
 from meterlens.analyses.segments.placing import Placed, Placing, Tally
 from meterlens.analyses.segments.portraits import overview_table, profiles_table, switches
 from meterlens.analyses.segments.result import Assignment, SystemPeak
@@ -22,6 +21,7 @@ from meterlens.files.table import Table
 from meterlens.meters.curves import MeterData
 from meterlens.meters.hourly import DayChoice
 from meterlens.meters.profiles import Profiles
+from meterlens.meters.system_load import MILLIWATTS_PER_KW
 
 
 @dataclass(frozen=True)

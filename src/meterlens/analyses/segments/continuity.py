@@ -8,7 +8,9 @@ import polars as pl
 
 from meterlens.analyses.segments.model import SegmentModel
 from meterlens.analyses.segments.naming import Name, Traits, distinct_names, free_name
+from meterlens.analyses.segments.placing import Placed
 from meterlens.analyses.segments.trials import closest_pairs
+from meterlens.files.batches import Batches
 from meterlens.learn.clustering.arrays import Labels
 from meterlens.learn.clustering.distances import squared_distances
 from meterlens.learn.clustering.measures import centre_gaps, cluster_means
@@ -51,6 +53,19 @@ def numbered_names(
         taken = {*earlier.values(), *(name for _, name in given.values())}
         given[cluster] = number, free_name(names[cluster], traits[cluster], taken, number)
     return dict(given[cluster] for cluster in range(len(names)))
+
+
+def chance_share_by_day(batches: Batches[Placed]) -> float | None:
+    """The share of meters whose commonest shape differs between odd and even weeks."""
+    differs = pl.concat(batches.map(_differs_between_weeks).collect())
+    return int(differs.sum()) / len(differs) if len(differs) else None
+
+
+def _differs_between_weeks(placed: Placed) -> pl.Series:
+    odd_week = (pl.col("date").to_physical() + 3) // 7 % 2
+    halves = placed.rows.drop_nulls("cluster").group_by("meter_id", odd_week).agg(pl.col("cluster").mode().min())
+    meters = halves.group_by("meter_id").agg(pl.len(), differs=pl.col("cluster").n_unique() > 1)
+    return meters.filter(pl.col("len") == 2)["differs"]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from os import PathLike
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from meterlens.analyses.segments.methods import PARTITIONS
@@ -78,6 +79,12 @@ class SegmentModel:
         arrays |= {f"partition_{name}": array for name, array in self.placer.partition.arrays().items()}
         arrays |= {"roster_digests": self.roster.digests, "roster_segments": self.roster.segments}
         return ModelFile(KIND, header, arrays)
+
+
+def segment_column(model: SegmentModel | None, curves: DayCurves) -> pl.Series:
+    """Each meter's segment: null without a model, or where it cannot be placed."""
+    segments = model.segments_of(curves) if model else np.zeros(len(curves.meter_ids), np.int64)
+    return pl.Series(segments).replace(0, None)
 
 
 class HasModel(Protocol):

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from meterlens.analyses.segments.model import profiles_by
-from meterlens.analyses.segments.peak import PeakDay, PeakHour
+from meterlens.analyses.segments.peak import PeakDay
 from meterlens.analyses.segments.placer import NO_CLUSTER, Placer
 from meterlens.meters.hourly import HourlyDays
 from meterlens.meters.profiles import Profiles
+from meterlens.meters.system_load import PeakHour
 
 BETWEEN_MARGIN = 0.2  # a row sits between two segments when its two highest memberships are this close
 _TALLIED = ("cluster", "between", "size", "solar", "unlike_any", "other_season", "weekday", "month")

@@ -11,12 +11,12 @@ from meterlens.analyses.result import Result, Table
 from meterlens.analyses.segments.attributes import Attributes
 from meterlens.analyses.segments.continuity import Changes
 from meterlens.analyses.segments.model import SegmentModel
-from meterlens.analyses.segments.peak import PeakHour
 from meterlens.files.batches import BatchedTable
 from meterlens.files.model_file import FILE_NAME, ModelFile
 from meterlens.learn.clustering.arrays import Floats
 from meterlens.meters.hourly import DayChoice
 from meterlens.meters.summary import CleaningSummary
+from meterlens.meters.system_load import PeakHour
 from meterlens.problems import Finding
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from meterlens.analyses.segments.assignment import Placement, described
 from meterlens.analyses.segments.choosing import choose_k
 from meterlens.analyses.segments.comparison import comparison_table
-from meterlens.analyses.segments.continuity import Changes, moves_table, numbered_names, persisting
+from meterlens.analyses.segments.continuity import Changes, chance_share_by_day, moves_table, numbered_names, persisting
 from meterlens.analyses.segments.model import SegmentModel
 from meterlens.analyses.segments.naming import Name
 from meterlens.analyses.segments.placer import Placer
@@ -44,11 +44,12 @@ def segment_meters(data: MeterData, recipe: Recipe, customers: Table | None = No
     model = replace(model, roster=Roster.of(placed.meters))
     comparison = comparison_table(sample, space, recipe.by, chosen.k, recipe.seed) if recipe.compare else None
     moves = moves_table(previous, placed.meters) if previous else None
+    chance_share = chance_share_by_day(placement.batches) if previous and recipe.by == "day" else chosen.moved
     return Segmentation(
         **vars(replace(placed, model=model)),
         search=Search(trials, len(sample.kw), chosen.fit.history, comparison),
         moves=moves,
-        changes=Changes.of(previous, model, moves, chosen.moved) if previous and moves is not None else None,
+        changes=Changes.of(previous, model, moves, chance_share) if previous and moves is not None else None,
     )
 
 

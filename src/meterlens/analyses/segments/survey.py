@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from meterlens.analyses.segments.model import profiles_by
-from meterlens.analyses.segments.peak import PeakHour, highest_hour, system_load
 from meterlens.files.batches import Batches
 from meterlens.meters.curves import DayCurves, MeterData
 from meterlens.meters.hourly import DayChoice, HourlyDays, hourly_days
 from meterlens.meters.profiles import Profiles
 from meterlens.meters.summary import CleaningSummary
+from meterlens.meters.system_load import PeakHour, SystemLoad
 from meterlens.problems import InputError
 from meterlens.runtime.draws import id_draws
 
@@ -54,7 +54,7 @@ class Survey:
 class _Overview:
     cleaning: CleaningSummary
     whole_days: pl.Series
-    load: pl.DataFrame
+    load: SystemLoad
 
 
 def surveyed(data: MeterData, choice: DayChoice, command: str) -> Survey:
@@ -65,9 +65,9 @@ def surveyed(data: MeterData, choice: DayChoice, command: str) -> Survey:
     whole_days = pl.concat(part.whole_days for part in parts)
     if whole_days.is_empty():
         raise InputError(_no_days_message(cleaning, choice))
-    load = pl.concat(part.load for part in parts)
-    first_day, last_day = load.select(first=pl.min("date"), last=pl.max("date")).row(0)
-    return Survey(kept.map(_hourly), choice, cleaning, whole_days, first_day, last_day, highest_hour(load))
+    load = SystemLoad.merged([part.load for part in parts])
+    first_day, last_day = load.day[[0, -1]].astype("datetime64[D]").tolist()
+    return Survey(kept.map(_hourly), choice, cleaning, whole_days, first_day, last_day, load.peak())
 
 
 def _read(choice: DayChoice, curves: DayCurves) -> tuple[HourlyDays, CleaningSummary]:
@@ -81,7 +81,7 @@ def _hourly(read: tuple[HourlyDays, CleaningSummary]) -> HourlyDays:
 def _overview(read: tuple[HourlyDays, CleaningSummary]) -> _Overview:
     hourly, cleaning = read
     whole_days = hourly.days_per_meter(hourly.whole)
-    return _Overview(cleaning, pl.Series(whole_days[whole_days > 0]), system_load(hourly))
+    return _Overview(cleaning, pl.Series(whole_days[whole_days > 0]), SystemLoad.of(hourly.day, hourly.kw))
 
 
 def _drawn(by: str, min_days: int, share: float, seed: int, hourly: HourlyDays) -> Profiles:

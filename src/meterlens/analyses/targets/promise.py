@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 Order = NDArray[np.intp]
 
 CAUTION = 0.5  # standard deviations; a group evens out most of each member's swings
+_LEAST_KW = 0.001
 
 
 class Ranking:
@@ -56,7 +57,7 @@ def promised_kw(unseen: Floats, days: NDArray[np.int64], confidence: float) -> F
 def fewest(promised: Floats, goal_kw: float | None) -> int:
     """How many meters reach the goal; failing that, how many promise most."""
     best_kw = promised.max(initial=0)
-    return int(np.argmax(promised >= min(goal_kw or best_kw, best_kw) * (1 - 1e-6))) + 1 if best_kw > 0 else 0
+    return int(np.argmax(promised >= min(goal_kw or best_kw, best_kw) * (1 - 1e-6))) + 1 if best_kw >= _LEAST_KW else 0
 
 
 def shared_out(promise_kw: float, dependable_kw: Floats, mean_kw: Floats) -> Floats:

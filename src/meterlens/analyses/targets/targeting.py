@@ -12,10 +12,11 @@ from meterlens.analyses.result import findings_table
 from meterlens.analyses.segments.model import SegmentModel
 from meterlens.analyses.targets.promise import Floats, Ranking, fewest, promised_kw, shared_out, unseen_kw
 from meterlens.analyses.targets.result import Goal, Targeting
-from meterlens.analyses.targets.window_load import MILLIWATTS_PER_KW, candidates, daily_demand
+from meterlens.analyses.targets.window_load import candidates, daily_demand
 from meterlens.files.table import Table
 from meterlens.meters.curves import DayCurves, MeterData
 from meterlens.meters.summary import CleaningSummary
+from meterlens.meters.system_load import MILLIWATTS_PER_KW
 from meterlens.problems import InputError
 
 HIGH_DEMAND_SHARE = 1 / 3

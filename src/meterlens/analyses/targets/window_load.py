@@ -7,12 +7,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from meterlens.analyses.hours import DAY_MINUTES, Hours
-from meterlens.analyses.segments.model import SegmentModel
+from meterlens.analyses.segments.model import SegmentModel, segment_column
 from meterlens.meters.curves import DayCurves
+from meterlens.meters.system_load import MILLIWATTS_PER_KW
 from meterlens.problems import Finding
 
 BASE_QUANTILE = 0.1
-MILLIWATTS_PER_KW = 10**6
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,7 @@ def candidates(
     meters = pl.DataFrame(
         {
             "meter_id": pl.Series(curves.meter_ids, dtype=pl.String),
-            "segment": pl.Series(model.segments_of(curves) if model else np.zeros(meter_count, np.int64)).replace(
-                0, None
-            ),
+            "segment": segment_column(model, curves),
             "base_kw": base_kw.astype(np.float64),
             "kwh_per_day": sound.sum_by_meter(day_kwh) / np.maximum(np.diff(sound.first_row), 1),
         }
@@ -66,21 +64,18 @@ def candidates(
     left_out = _left_out(curves)
     unread = (meter_id for meter_id in meters["meter_id"].filter(~enough) if meter_id not in left_out)
     findings = [Finding(meter_id, "targets.few_days") for meter_id in unread]
-    findings += [
-        Finding(meter_id, "targets.runaway") for meter_id, code in left_out.items() if code == "meters.runaway"
-    ]
+    findings += [Finding(meter_id, "targets.runaway") for meter_id in curves.runaways()]
     return Candidates(meters.filter(enough), np.fmax(window_kw - base_kw[:, None, None], 0)[enough], tuple(findings))
 
 
-def _left_out(curves: DayCurves) -> dict[str, str]:
-    runaways = {str(found.subject): found.code for found in curves.findings if found.code == "meters.runaway"}
-    return curves.unusable() | runaways
+def _left_out(curves: DayCurves) -> set[str]:
+    return {*curves.unusable(), *curves.runaways()}
 
 
 def _sound_days(curves: DayCurves) -> DayCurves:
     left_out = _left_out(curves)
     sound = np.array([meter_id not in left_out for meter_id in curves.meter_ids], bool)
-    kept = sound[curves.meter_of_row] & ~curves.coarse_days()
+    kept = sound[curves.meter_of_row] & ~curves.coarse_days() & ~curves.stuck_days()
     return curves if kept.all() else curves.of_rows(kept)
 
 

@@ -9,8 +9,9 @@ from meterlens.analyses.hours import DAY_MINUTES
 from meterlens.analyses.tariffs import kernels
 from meterlens.analyses.tariffs.gaps import FullDays
 from meterlens.analyses.tariffs.kernels import Floats, Ints, sum_by
-from meterlens.analyses.tariffs.rates import Rates, Spans, month_of
+from meterlens.analyses.tariffs.rates import Rates, Spans
 from meterlens.analyses.tariffs.tariff import Block, Tariff
+from meterlens.meters.hourly import months_since_1970
 
 
 @dataclass(frozen=True)
@@ -99,13 +100,13 @@ def charges_of(usage: Usage, tariff: Tariff) -> Charges:
 
 def _months(days: FullDays) -> tuple[Months, Ints]:
     """The monthly bills, and the bill of each row."""
-    first_month = month_of(days.first_day)
-    month_count = np.where(days.day_count > 0, month_of(days.first_day + days.day_count - 1) - first_month + 1, 0)
+    first_month, last_month = months_since_1970(days.first_day), months_since_1970(days.first_day + days.day_count - 1)
+    month_count = np.where(days.day_count > 0, last_month - first_month + 1, 0)
     first_bill = month_count.cumsum() - month_count
     meter = np.repeat(np.arange(len(month_count)), month_count)
     position = np.arange(len(meter)) - first_bill[meter]
     month = first_month[meter] + position
-    bill = month_of(days.day) + (first_bill - first_month)[days.meter]
+    bill = months_since_1970(days.day) + (first_bill - first_month)[days.meter]
     days_read = sum_by(bill, days.day_share, len(meter))
     starts = np.stack([month, month + 1]).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
     year = (position % 12 == 0).cumsum() - 1

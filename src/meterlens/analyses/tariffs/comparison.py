@@ -11,11 +11,11 @@ from meterlens.analyses.segments.model import SegmentModel
 from meterlens.analyses.tariffs.metering import PARTS, Metering, Tally, billed
 from meterlens.analyses.tariffs.rates import Rates
 from meterlens.analyses.tariffs.result import Comparison, Shifting
-from meterlens.analyses.tariffs.system_load import SystemLoad
 from meterlens.analyses.tariffs.tariff import Tariff
 from meterlens.files.batches import Batches
 from meterlens.meters.curves import DayCurves, MeterData
 from meterlens.meters.summary import CleaningSummary
+from meterlens.meters.system_load import SystemLoad
 from meterlens.problems import InputError
 
 
@@ -36,9 +36,9 @@ def comparison_of(
     cleaning = CleaningSummary.merged(tally.cleaning for tally in tallies).with_files(data)
     meters = pl.concat(tally.meters for tally in tallies).sort("meter_id")
     if meters["reason"].null_count() == 0:
-        if metering.current.needs_hours or metering.new.needs_hours:
+        if metering.needs_hours:
             cleaning.require_hourly("a tariff with times of day or demand charges")
-        raise InputError(f"No meter can be billed. Meter {meters['meter_id'][0]}: {meters['reason'][0]}.")
+        raise InputError(f"No meter can be billed. The first is {meters['meter_id'][0]}. {meters['reason'][0]}.")
     load = SystemLoad.merged([tally.load for tally in tallies])
     revenue = {
         name: [round(math.fsum(meters[f"{name}_{part}"]), 2) + 0.0 for part in PARTS] for name in ("current", "new")

@@ -11,12 +11,12 @@ from meterlens.analyses.tariffs.gaps import full_days
 from meterlens.analyses.tariffs.metering import Metered, Metering, billed
 from meterlens.analyses.tariffs.rates import Rates
 from meterlens.analyses.tariffs.result import Design
-from meterlens.analyses.tariffs.system_load import SystemLoad
 from meterlens.analyses.tariffs.tariff import Period, Tariff, timed
 from meterlens.analyses.tariffs.windows import DailyCurves, Plan, plan_from_readings, plan_from_signal
 from meterlens.files.batches import Batches
 from meterlens.meters.curves import DayCurves, MeterData
 from meterlens.meters.summary import CleaningSummary
+from meterlens.meters.system_load import SystemLoad
 from meterlens.problems import InputError
 
 PRICE_DIGITS = 6  # fewer would move revenue by more than 0.01%
@@ -64,9 +64,7 @@ def _sound_load(batches: Batches[DayCurves], data: MeterData) -> DailyCurves:
 
 
 def _load_without_runaways(curves: DayCurves) -> SystemLoad:
-    runaways = {found.subject for found in curves.findings if found.code == "meters.runaway"}
-    days = full_days(curves, {*curves.unusable(), *map(str, runaways)})
-    return SystemLoad.of(days)
+    return full_days(curves, {*curves.unusable(), *curves.runaways()}, needs_hours=True).load()
 
 
 def _drafted(current: Tariff, plan: Plan, ratio: float) -> Tariff:

@@ -10,6 +10,7 @@ from meterlens.analyses.hours import DAY_MINUTES
 from meterlens.analyses.tariffs.kernels import Floats, Ints, estimate_gaps, sum_by
 from meterlens.meters.coverage import known_minutes
 from meterlens.meters.curves import DayCurves, Quality
+from meterlens.meters.system_load import LARGE_SHARE, PeakHour, SystemLoad
 
 LEAST_SHARE_READ = 0.25
 
@@ -32,6 +33,19 @@ class FullDays:
     demand_kwh: Floats  # gaps hold copies of real days here, because means would flatten the peaks
     exported_kwh: Floats | None
 
+    def load(self) -> SystemLoad:
+        """Without the second pass of a repeated hour, and without meters that have no hours."""
+        rows = self.day_count.sum() if self.interval_minutes <= 60 else 0
+        return SystemLoad.of(self.day[:rows], self.kwh[:rows])
+
+    def large_shares(self, peak: PeakHour) -> dict[int, float]:
+        """The meters that make a large share of a peak."""
+        rows = np.flatnonzero(self.day[: self.day_count.sum()] == peak.day)
+        slots = self.kwh.shape[1] // 24
+        share = self.kwh[rows, peak.hour * slots : (peak.hour + 1) * slots].sum(axis=1) / peak.kw
+        large = share > LARGE_SHARE
+        return dict(zip(self.meter[rows[large]].tolist(), share[large].tolist(), strict=True))
+
 
 @dataclass(frozen=True)
 class _Layout:
@@ -50,8 +64,10 @@ class _Layout:
         return spread
 
 
-def full_days(curves: DayCurves, left_out: Collection[str] = ()) -> FullDays:
-    layout = _layout(curves, left_out)
+def full_days(curves: DayCurves, left_out: Collection[str] = (), needs_hours: bool = False) -> FullDays:
+    """With `needs_hours`, the shape of a day that was read less often than hourly is estimated too."""
+    shapeless = curves.coarse_days() & needs_hours
+    layout = _layout(curves, left_out, shapeless)
     day_count = np.diff(layout.first_row)
     meter = np.repeat(np.arange(len(day_count)), day_count)
     day = np.arange(len(meter)) + (layout.first_day - layout.first_row[:-1])[meter]
@@ -60,7 +76,13 @@ def full_days(curves: DayCurves, left_out: Collection[str] = ()) -> FullDays:
     outside = _outside_period(quality, layout.first_row)
     unread = np.flatnonzero(quality >= Quality.FILLED.value)
     unused = np.concatenate([outside, unread[quality.take(unread) == Quality.NO_SUCH_TIME.value]])
-    kwh, demand_kwh = _estimated(layout.spread(curves.kwh, np.nan), layout.first_row, unused)
+    if curves.continues is not None and shapeless.any():
+        totals = layout.spread(shapeless[:, None] & ~np.isnan(curves.kwh), False)
+        reading = np.cumsum(~layout.spread(curves.continues, False))[totals.ravel()]
+        kwh, demand_kwh = _shaped(layout.spread(curves.kwh, np.nan), totals, reading, layout.first_row, unused)
+        unread = np.union1d(unread, np.flatnonzero(totals))
+    else:
+        kwh, demand_kwh = _estimated(layout.spread(curves.kwh, np.nan), layout.first_row, unused)
     estimated_kwh = sum_by(meter[unread // slots], kwh.take(unread), len(day_count))
     exported_kwh = None
     if curves.kwh_exported is not None:
@@ -84,14 +106,15 @@ def full_days(curves: DayCurves, left_out: Collection[str] = ()) -> FullDays:
     return _with_repeated_hours(days, curves, layout)
 
 
-def _layout(curves: DayCurves, left_out: Collection[str]) -> _Layout:
+def _layout(curves: DayCurves, left_out: Collection[str], shapeless: NDArray[np.bool_]) -> _Layout:
     row_count = np.diff(curves.first_row)
     meter = curves.meter_of_row
     has_rows = row_count > 0
     first_day, day_count = np.zeros((2, len(row_count)), np.int64)
     first_day[has_rows] = curves.day[curves.first_row[:-1][has_rows]]
     day_count[has_rows] = curves.day[curves.first_row[1:][has_rows] - 1] - first_day[has_rows] + 1
-    day_count[sum_by(meter, known_minutes(curves), len(row_count)) < LEAST_SHARE_READ * DAY_MINUTES * day_count] = 0
+    minutes_read = sum_by(meter, known_minutes(curves) * ~shapeless, len(row_count))
+    day_count[minutes_read < LEAST_SHARE_READ * DAY_MINUTES * day_count] = 0
     day_count[[meter_id in left_out for meter_id in curves.meter_ids]] = 0
     first_row = np.concatenate([[0], day_count.cumsum()])
     place = np.where(day_count[meter] > 0, first_row[meter] + curves.day - first_day[meter], -1)
@@ -121,6 +144,18 @@ def _estimated(kwh: Floats, first_row: Ints, unused: Ints) -> tuple[Floats, Floa
         left = np.isnan(mean_kwh[rows])
         mean_kwh[rows][left] = copied_kwh[rows][left] = np.nanmean(kwh[rows])
     return mean_kwh, copied_kwh
+
+
+def _shaped(
+    kwh: Floats, totals: NDArray[np.bool_], reading: Ints, first_row: Ints, unused: Ints
+) -> tuple[Floats, Floats]:
+    """As `_estimated`, but the slots of `totals` are estimated too, and scaled to add up to their `reading`."""
+    estimates = _estimated(np.where(totals, np.nan, kwh), first_row, unused)
+    read_kwh = sum_by(reading, kwh[totals])[reading]
+    for estimate in estimates:
+        like_kwh = sum_by(reading, estimate[totals])[reading]
+        estimate[totals] = np.divide(estimate[totals] * read_kwh, like_kwh, out=kwh[totals], where=like_kwh > 0)
+    return estimates
 
 
 def _with_repeated_hours(days: FullDays, curves: DayCurves, layout: _Layout) -> FullDays:

@@ -9,7 +9,6 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 LIKE_DAYS_EACH_SIDE = 2
-MILLIWATTS_PER_KW = 10**6
 
 
 def sum_by(group: Ints, values: Floats | Ints, group_count: int = 0) -> Floats:
@@ -101,15 +100,3 @@ def carry_surplus(net_kwh: Floats, month: Ints, year: Ints, heir: Ints, surplus_
             carried[period] = max(-net_kwh[bill, period], 0.0)
             net_kwh[bill, period] += carried[period]
             surplus_kwh[year[bill]] += carried[period]
-
-
-@kernel
-def add_up_hours(kwh: Floats, target_row: Ints, milliwatts: Ints) -> None:
-    """Add each row's hours to its target row. Whole numbers add up alike in any order."""
-    slots = kwh.shape[1] // 24
-    for row in range(len(target_row)):
-        for hour in range(24):
-            total = 0.0
-            for slot in range(hour * slots, (hour + 1) * slots):
-                total += kwh[row, slot]
-            milliwatts[target_row[row], hour] += int(total * MILLIWATTS_PER_KW + 0.5)

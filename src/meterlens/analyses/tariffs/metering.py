@@ -6,17 +6,17 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from meterlens.analyses.segments.model import SegmentModel
+from meterlens.analyses.segments.model import SegmentModel, segment_column
 from meterlens.analyses.tariffs.billing import Charges, Usage, charges_of, usage_of
 from meterlens.analyses.tariffs.gaps import FullDays, full_days
 from meterlens.analyses.tariffs.kernels import Floats, sum_by
 from meterlens.analyses.tariffs.rates import Rates
 from meterlens.analyses.tariffs.shifting import shifted
-from meterlens.analyses.tariffs.system_load import Peak, SystemLoad, large_shares
 from meterlens.analyses.tariffs.tariff import Tariff
 from meterlens.messages import english
 from meterlens.meters.curves import DayCurves
 from meterlens.meters.summary import CleaningSummary
+from meterlens.meters.system_load import PeakHour, SystemLoad
 from meterlens.problems import Finding
 
 PARTS = tuple(part.name for part in fields(Charges))
@@ -49,6 +49,10 @@ class Metering:
     model: SegmentModel | None
     elasticity: float | None
 
+    @property
+    def needs_hours(self) -> bool:
+        return self.current.needs_hours or self.new.needs_hours
+
     def measure(self, curves: DayCurves) -> Metered:
         days, reasons = self._billable_days(curves)
         moved = shifted(days, self.current, self.new, self.elasticity) if self.elasticity else None
@@ -56,43 +60,40 @@ class Metering:
             self._described(curves, days, reasons),
             CleaningSummary.of(curves),
             tuple(self._findings(curves, days, reasons)),
-            SystemLoad.of(days),
-            SystemLoad.of(moved) if moved else None,
+            days.load(),
+            moved.load() if moved else None,
         )
         return Metered(
             tally, usage_of(days, self.current), usage_of(days, self.new), usage_of(moved, self.new) if moved else None
         )
 
-    def large_in_peaks(self, before: Peak, after: Peak, curves: DayCurves) -> list[tuple[str, float]]:
+    def large_in_peaks(self, before: PeakHour, after: PeakHour, curves: DayCurves) -> list[tuple[str, float]]:
         """Meters that make a large share of either peak, with that share."""
         days, _ = self._billable_days(curves)
         moved = shifted(days, self.current, self.new, self.elasticity or 0.0)
-        return [
-            *large_shares(days, curves.meter_ids, before).items(),
-            *large_shares(moved, curves.meter_ids, after).items(),
-        ]
+        large = (*days.large_shares(before).items(), *moved.large_shares(after).items())
+        return [(curves.meter_ids[meter], share) for meter, share in large]
 
     def _billable_days(self, curves: DayCurves) -> tuple[FullDays, dict[str, str]]:
         """Also the finding's code for each meter that cannot be billed."""
         unusable = curves.unusable()
         reasons = {meter_id: code for meter_id, code in unusable.items() if code in _NOTHING_TO_BILL}
-        if self.current.needs_hours or self.new.needs_hours:
+        if self.needs_hours:
             reasons |= {
                 meter_id: "tariffs.needs_hours" for meter_id, code in unusable.items() if code == "meters.coarse"
             }
-        days = full_days(curves, reasons)
+        days = full_days(curves, reasons, self.needs_hours)
         sparse = (curves.meter_ids[meter] for meter in np.flatnonzero(days.day_count == 0))
         return days, dict.fromkeys(sparse, "tariffs.too_few_readings") | reasons
 
     def _described(self, curves: DayCurves, days: FullDays, reasons: dict[str, str]) -> pl.DataFrame:
         by_meter = partial(sum_by, days.meter, group_count=len(curves.meter_ids))
-        segments = self.model.segments_of(curves) if self.model else np.zeros(len(curves.meter_ids), np.int64)
         wording = {meter_id: english.finding(code) for meter_id, code in reasons.items()}
         exported = np.zeros(len(days.day)) if days.exported_kwh is None else days.exported_kwh.sum(axis=1)
         return pl.DataFrame(
             {
                 "meter_id": pl.Series(curves.meter_ids, dtype=pl.String),
-                "segment": pl.Series(segments).replace(0, None),
+                "segment": segment_column(self.model, curves),
                 "kwh": by_meter(days.kwh.sum(axis=1)),
                 "kwh_exported": by_meter(exported),
                 "estimated_kwh": days.estimated_kwh,

@@ -10,6 +10,7 @@ from meterlens.analyses.calendar import calendar_of, weekday_of
 from meterlens.analyses.hours import DAY_MINUTES
 from meterlens.analyses.tariffs.tariff import Tariff, grids_of
 from meterlens.analyses.tariffs.times import DAY_KINDS, HOLIDAY, Grid
+from meterlens.meters.hourly import month_of
 
 PATTERNS = 12 * len(DAY_KINDS)  # a pattern is a month and a kind of day: its days all have the same hours
 
@@ -74,15 +75,7 @@ class Rates:
                 kinds[calendar.holiday] = HOLIDAY
             else:
                 kinds[dates == np.datetime64(entry).astype(int)] = HOLIDAY
-        return (month_of(dates) % 12 * len(DAY_KINDS) + kinds)[days - first_day]
-
-
-def month_of(days: NDArray[np.integer]) -> NDArray[np.int64]:
-    """Months since January 1970."""
-    first_day, last_day = (days.min(), days.max()) if len(days) else (0, 0)
-    # Each date is converted once: there are far fewer dates than rows.
-    dates = np.arange(first_day, last_day + 1).astype("datetime64[D]")
-    return dates.astype("datetime64[M]").astype(np.int64)[days - first_day]
+        return ((month_of(dates) - 1) * len(DAY_KINDS) + kinds)[days - first_day]
 
 
 def _heirs(period_at: NDArray[np.int16], period_count: int) -> NDArray[np.int64]:

@@ -11,11 +11,11 @@ import polars as pl
 from meterlens.analyses.result import Result, Table
 from meterlens.analyses.segments.model import SegmentModel
 from meterlens.analyses.tariffs.rates import Rates
-from meterlens.analyses.tariffs.system_load import Peak, SystemLoad
 from meterlens.analyses.tariffs.tariff import Tariff
 from meterlens.analyses.tariffs.tariff_file import toml_of
 from meterlens.analyses.tariffs.windows import Plan
 from meterlens.meters.summary import CleaningSummary
+from meterlens.meters.system_load import PeakHour, SystemLoad
 
 WHOLE_YEAR_DAYS = 358  # a few days short still sees every season
 
@@ -24,8 +24,8 @@ WHOLE_YEAR_DAYS = 358  # a few days short still sees every season
 class Shifting:
     elasticity: float
     load: SystemLoad
-    peak_before: Peak
-    peak_after: Peak
+    peak_before: PeakHour
+    peak_after: PeakHour
     large_meters: Mapping[str, float]  # id: share of a peak
 
 

@@ -14,7 +14,8 @@ from meterlens.analyses.tariffs.times import GRID_SHAPE, REST, Grid, Strict, Tim
 from meterlens.problems import OptionError
 
 # Strict, so that `price = true` is not read as 1.
-Money = Annotated[float, Field(strict=True)]
+Money = Annotated[float, Field(strict=True, gt=-1e12, lt=1e12)]
+Minimum = Annotated[Money, Field(ge=0)]
 
 
 class Block(Strict):
@@ -70,9 +71,9 @@ class Tariff(Strict):
     holidays: Annotated[tuple[Annotated[date, Field(strict=True)] | str, ...], BeforeValidator(_as_list)] = ()
     fixed_per_month: Money = 0.0
     fixed_per_day: Money = 0.0
-    minimum_per_month: Money = 0.0
-    minimum_per_day: Money = 0.0
-    minimum_per_year: Money = 0.0
+    minimum_per_month: Minimum = 0.0
+    minimum_per_day: Minimum = 0.0
+    minimum_per_year: Minimum = 0.0
     demand_minutes: Annotated[int, Field(strict=True, gt=0)] | None = None
     net_metering: Literal["none", "hour", "month"] = "none"
     period: Annotated[tuple[Period, ...], BeforeValidator(_as_list), Field(min_length=1)]
@@ -98,6 +99,14 @@ class Tariff(Strict):
         if minutes and DAY_MINUTES % minutes:
             raise ValueError("it must divide the day evenly, as 15, 30 and 60 do")
         return minutes
+
+    @field_validator("export")
+    @classmethod
+    def _pays_the_customer(cls, export: tuple[Export, ...]) -> tuple[Export, ...]:
+        """A charge on exports in some hours is real. One in every hour is a credit with the wrong sign."""
+        if export and all(entry.price < 0 for entry in export):
+            raise ValueError("its price is what the customer earns, so write a credit without a minus sign")
+        return export
 
     @model_validator(mode="after")
     def _consistent_times(self) -> Self:

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from meterlens.analyses.ranges import months_text
 from meterlens.analyses.tariffs.tariff import Tariff, entry_label
-from meterlens.analyses.tariffs.times import months_text
 from meterlens.analyses.tariffs.urdb import tariff_from_urdb
 from meterlens.problems import InputError
 
@@ -18,6 +18,7 @@ EXAMPLES = Path(__file__).with_name("examples")
 LARGEST_FILE_BYTES = 20 * 2**20
 _TABLES = ("period", "demand", "export")
 _FAULTS_SHOWN = 6
+_TOML_HINT = 'Write numbers as price = 0.25, and text and hours in straight quotes, as hours = "17:00-20:00".'
 
 
 def open_tariff(source: str | PathLike[str]) -> Tariff:
@@ -35,8 +36,10 @@ def open_tariff(source: str | PathLike[str]) -> Tariff:
         raise InputError(f"{path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: a tariff must be a text file in UTF-8. Save it again as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: this is not valid TOML or JSON: {error}. See docs/tariffs.md.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: this is not valid TOML: {error}. {_TOML_HINT}") from error
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: this is not valid JSON: {error}. Save the rate as the API returns it.") from error
     except ValidationError as error:
         faults = [_fault(found, document) for found in error.errors() if not _follows_from_another(found, error)]
         raise InputError(f"{path}: {'. '.join(faults[:_FAULTS_SHOWN])}.") from error
@@ -78,6 +81,8 @@ def _fault(fault: Any, document: dict[str, Any] | None) -> str:
             steps[-1] = entry_label(steps[-1], step, entry.get("name") if isinstance(entry, dict) else "")
     place = ", ".join(steps)
     if fault["type"] == "extra_forbidden":
+        if document and len(steps) > 1 and steps[-1] in Tariff.model_fields:
+            return f"{place} belongs to the whole tariff: move it above the first [[...]] line"
         remedy = "check its spelling and place in docs/tariffs.md" if document else "remove it to bill without it"
         return f"{place} is not supported, and a charge is never ignored: {remedy}"
     if fault["type"] == "missing":

@@ -1,7 +1,6 @@
 """When a charge applies: months, kinds of day and hours, as written in a tariff and as a grid of minutes."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,11 +8,11 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from meterlens.analyses.hours import DAY_MINUTES, Hours, hours_of
+from meterlens.analyses.ranges import ALL_MONTHS, listed, months_in, months_text, weekdays_in
 
 DAY_KINDS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun", "holiday")
 HOLIDAY = DAY_KINDS.index("holiday")
 WORKING_DAYS = (0, 1, 2, 3, 4)
-ALL_MONTHS = tuple(range(1, 13))
 WHOLE_DAY = ("00:00-24:00",)
 REST = ("rest",)
 GRID_SHAPE = (12, len(DAY_KINDS), DAY_MINUTES)
@@ -24,27 +23,16 @@ _DAYS = _DAY_GROUPS | {name: (kind,) for kind, name in enumerate(DAY_KINDS)}
 Grid = NDArray[np.bool_]  # months × DAY_KINDS × minutes
 
 
-def _listed(written: Any) -> list[str]:
-    """One value, a list, or values with commas between them."""
-    items = written if isinstance(written, list | tuple) else [written]
-    return [part.strip().lower() for item in items for part in str(item).split(",")]
-
-
-def _months(written: Any) -> list[int]:
-    months: list[int] = []
-    for text in _listed(written):
-        found = re.fullmatch(r"(0?[1-9]|1[0-2])(?: *- *(0?[1-9]|1[0-2]))?", text)
-        if not found:
-            raise ValueError(f'{text!r} is not a month or a range of months, such as 7, "6-8" or "11-2"')
-        first, last = int(found[1]), int(found[2] or found[1])
-        months += [(first - 1 + step) % 12 + 1 for step in range((last - first) % 12 + 1)]
-    return sorted(set(months))
-
-
-def _known_days(names: tuple[str, ...]) -> tuple[str, ...]:
-    if unknown := [name for name in names if name not in _DAYS]:
-        raise ValueError(f"{unknown[0]!r} is not a kind of day; choose from {', '.join(_DAYS)}")
-    return names
+def _days(written: Any) -> list[str]:
+    """Names from _DAYS. A range, such as "mon-fri", becomes its days."""
+    days: list[str] = []
+    for text in listed(written):
+        group = text.removesuffix("s")
+        names = [group] if group in _DAYS else [DAY_KINDS[kind] for kind in weekdays_in(text)]
+        if not names:
+            raise ValueError(f'{text!r} is not a kind of day; choose from {", ".join(_DAYS)}, or a range as "mon-sat"')
+        days += names
+    return days
 
 
 def _known_hours(texts: tuple[str, ...]) -> tuple[str, ...]:
@@ -58,11 +46,9 @@ class Strict(BaseModel):
 
 
 class Times(Strict):
-    months: Annotated[tuple[int, ...], BeforeValidator(_months), Field(min_length=1)] = ALL_MONTHS
-    days: Annotated[tuple[str, ...], BeforeValidator(_listed), AfterValidator(_known_days), Field(min_length=1)] = (
-        "all",
-    )
-    hours: Annotated[tuple[str, ...], BeforeValidator(_listed), AfterValidator(_known_hours), Field(min_length=1)] = (
+    months: Annotated[tuple[int, ...], BeforeValidator(months_in), Field(min_length=1)] = ALL_MONTHS
+    days: Annotated[tuple[str, ...], BeforeValidator(_days), Field(min_length=1)] = ("all",)
+    hours: Annotated[tuple[str, ...], BeforeValidator(listed), AfterValidator(_known_hours), Field(min_length=1)] = (
         WHOLE_DAY
     )
 
@@ -79,12 +65,6 @@ class Times(Strict):
         days = "" if self.days == ("all",) else f" on {', '.join(self.days)}"
         months = "" if self.months == ALL_MONTHS else f" in months {months_text(self.months)}"
         return f"{', '.join(self.hours)}{days}{months}"
-
-
-def months_text(months: Iterable[int]) -> str:
-    """Such as "1-5, 9-12"."""
-    edges = np.flatnonzero(np.diff(np.isin(ALL_MONTHS, list(months)), prepend=False, append=False))
-    return ", ".join(f"{a + 1}-{b}" if b > a + 1 else f"{b}" for a, b in edges.reshape(-1, 2))
 
 
 def times_of(grid: Grid, with_holidays: bool) -> list[Times]:

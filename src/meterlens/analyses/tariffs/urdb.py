@@ -13,8 +13,8 @@ from meterlens.analyses.tariffs.times import DAY_KINDS, WORKING_DAYS, Strict
 # These say what the rate is and who may take it. A second meter's charge never applies: each is billed alone.
 _UNPRICED = frozenset(
     """label uri name utility eiaid approved is_default startdate enddate latest_update revisions supercedes supersedes
-    sector servicetype country description source sourceparent version basicinformationcomments energycomments
-    demandcomments peakkwcapacitymin peakkwcapacitymax peakkwcapacityhistory peakkwhusagemin peakkwhusagemax
+    sector servicetype country description source sourceparent version
+    peakkwcapacitymin peakkwcapacitymax peakkwcapacityhistory peakkwhusagemin peakkwhusagemax
     peakkwhusagehistory demandunits voltageminimum voltagemaximum voltagecategory phasewiring fixedchargeeaaddl
     coincidentrateunit coincidentrateschedule coincidentschedule lookbackrange lookbackmonths""".split()  # noqa: SIM905
 )
@@ -114,7 +114,7 @@ def _only_rate(document: Any) -> dict[str, Any]:
 def _matters(name: str, value: Any) -> bool:
     if name in _Rate.model_fields:
         return value not in (None, "", [])
-    return name not in _UNPRICED and _holds_amount(value)
+    return name not in _UNPRICED and not name.endswith("comments") and _holds_amount(value)
 
 
 def _holds_amount(value: Any) -> bool:

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterlens.analyses.calendar import weekday_of
+from meterlens.analyses.ranges import ALL_MONTHS, months_text
 from meterlens.analyses.tariffs.cutting import Cut, HourSet, best_cut
 from meterlens.analyses.tariffs.kernels import Floats, Ints
-from meterlens.analyses.tariffs.rates import Rates, month_of
-from meterlens.analyses.tariffs.times import ALL_MONTHS, DAY_KINDS, HOLIDAY, WORKING_DAYS, Grid, months_text
+from meterlens.analyses.tariffs.rates import Rates
+from meterlens.analyses.tariffs.times import DAY_KINDS, HOLIDAY, WORKING_DAYS, Grid
+from meterlens.meters.hourly import month_of
 from meterlens.problems import Finding, InputError
 
 NIGHT = np.isin(np.arange(24), (22, 23, 0, 1, 2, 3, 4, 5, 6))
@@ -28,7 +30,7 @@ class DailyCurves:
 
     def mean_day(self, months: tuple[int, ...], working: bool) -> Floats:
         """Of these months and this kind of day, or of more days where those leave an hour unknown."""
-        in_months, of_kind = np.isin(month_of(self.day) % 12 + 1, months), (weekday_of(self.day) < 5) == working
+        in_months, of_kind = np.isin(month_of(self.day), months), (weekday_of(self.day) < 5) == working
         for chosen in (in_months & of_kind, of_kind):
             if (~np.isnan(self.values[chosen])).any(axis=0).all():
                 return np.nanmean(self.values[chosen], axis=0)

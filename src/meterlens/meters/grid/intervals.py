@@ -10,7 +10,17 @@ from meterlens.meters.curves import Quality
 from meterlens.meters.grid.clock_changes import SteadyClock, skipped_hours_s, with_second_passes
 from meterlens.meters.grid.duplicates import without_duplicates, without_overlaps
 from meterlens.meters.grid.registers import are_registers, differences
-from meterlens.meters.grid.series import SPAN_S, Flags, Floats, Integers, Readings, SeriesList, series_at, series_of
+from meterlens.meters.grid.series import (
+    SPAN_S,
+    Flags,
+    Floats,
+    Integers,
+    Readings,
+    SeriesList,
+    series_at,
+    series_of,
+    stamp_at,
+)
 from meterlens.meters.grid.stamps import lengths_after_s, lengths_before_s, snapped, strays
 from meterlens.problems import Finding
 
@@ -118,8 +128,18 @@ def _whole_days(intervals: Readings) -> Readings:
         return intervals
     long = intervals.length_s >= _ABOUT_A_DAY_S
     start, end = ((at_s + DAY_S // 2 - 1) // DAY_S for at_s in (intervals.at_s, intervals.at_s + intervals.length_s))
-    length_s = np.where(long, np.maximum(end - start, 1) * DAY_S, intervals.length_s).astype(np.int32)
+    days = _calendar_months(stamp_at(start * DAY_S) // DAY_S, np.maximum(end - start, 1))
+    length_s = np.where(long, days * DAY_S, intervals.length_s).astype(np.int32)
     return replace(intervals, length_s=length_s).moved_to(np.where(long, start * DAY_S, intervals.at_s))
+
+
+def _calendar_months(start_day: Integers, days: Integers) -> Integers:
+    """A total with no next stamp was given the usual length. Where totals start on the 1st, it is its month's."""
+    month = start_day.astype("datetime64[D]").astype("datetime64[M]")
+    first, following = (months.astype("datetime64[D]").astype(np.int64) for months in (month, month + 1))
+    monthly = (start_day == first) & (days >= 28) & (days <= 31)
+    has_next = np.append(start_day[1:] == (start_day + days)[:-1], False)
+    return np.where(monthly & np.append(False, monthly[:-1]) & ~has_next, following - first, days)
 
 
 def _blank_ends_s(series: SeriesList, intervals: Readings, chosen: Flags) -> Integers:

@@ -8,7 +8,7 @@ from meterlens.meters.curves import DayCurves, EnergyAccount, Quality
 from meterlens.meters.grid.series import Floats, Integers
 from meterlens.meters.repair.evidence import cell_sums, findings_at
 from meterlens.meters.repair.gaps import fill_holes
-from meterlens.meters.repair.health import health_findings
+from meterlens.meters.repair.health import health_findings, stuck_days
 from meterlens.meters.repair.negatives import negative_cells
 from meterlens.meters.repair.spikes import IMPLAUSIBLE, LOWEST_LEVEL_KW, published_spikes, spike_cells
 from meterlens.meters.repair.survey import Survey, cells_with, most_by_meter
@@ -121,4 +121,5 @@ class _Work:
         second_pass_kwh = cell_sums(curves, again.row * curves.slots_per_day, np.nan_to_num(again.kwh))
         kept_kwh = curves.sum_by_meter(survey.kwh) + second_pass_kwh
         account = EnergyAccount(self.read_kwh, self.repaired_kwh, self.dropped_kwh, self.filled_kwh, kept_kwh)
+        curves = replace(curves, stuck=stuck_days(curves, survey))
         return replace(curves, findings=(*self.findings, *health_findings(curves, survey)), account=account)

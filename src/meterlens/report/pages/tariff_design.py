@@ -3,8 +3,8 @@
 import numpy as np
 
 from meterlens.analyses.hours import hours_of
+from meterlens.analyses.ranges import ALL_MONTHS, months_text
 from meterlens.analyses.tariffs.result import Design
-from meterlens.analyses.tariffs.times import ALL_MONTHS, months_text
 from meterlens.analyses.tariffs.windows import Season
 from meterlens.messages import Say
 from meterlens.report.charts import BAD, GOOD, INK, Axis, Mark, Series, chart

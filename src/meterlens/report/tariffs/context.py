@@ -3,8 +3,8 @@
 import polars as pl
 
 from meterlens.analyses.tariffs.result import Comparison
-from meterlens.analyses.tariffs.system_load import Peak
 from meterlens.messages import Say
+from meterlens.meters.system_load import PeakHour
 from meterlens.report.charts import MAIN, MUTED, Axis, Series, chart
 from meterlens.report.cleaning import cleaning_cautions, cleaning_section
 from meterlens.report.common import findings_blocks
@@ -39,7 +39,7 @@ def shifting_section(result: Comparison, say: Say) -> Section:
     if shifting is None:
         return Section("", [])
 
-    def peak_text(peak: Peak) -> str:
+    def peak_text(peak: PeakHour) -> str:
         return say("tariffs.shifting.peak", kw=power(peak.kw), start=cell_text(peak.start))
 
     outcome = say(

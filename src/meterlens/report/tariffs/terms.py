@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from meterlens.analyses.tariffs.rates import month_of
+from meterlens.analyses.ranges import ALL_MONTHS, months_text
 from meterlens.analyses.tariffs.result import Comparison
 from meterlens.analyses.tariffs.tariff import Charge, SteppedCharge, Tariff
-from meterlens.analyses.tariffs.times import ALL_MONTHS, DAY_KINDS, REST, Times, months_text
+from meterlens.analyses.tariffs.times import DAY_KINDS, REST, Times
 from meterlens.messages import Say
+from meterlens.meters.hourly import month_of
 from meterlens.report.charts import MAIN, MUTED, Axis, Series, chart
 from meterlens.report.formats import fixed
 from meterlens.report.page import Block, Chart, Grid, Section, Table
@@ -34,7 +35,7 @@ def terms_section(result: Comparison, say: Say) -> Section:
 def _prices(result: Comparison, say: Say) -> list[Chart]:
     if not len(result.load.day):
         return []
-    month = int(np.bincount(month_of(result.load.day) % 12).argmax())
+    month = int(np.bincount(month_of(result.load.day) - 1).argmax())
     hours = np.arange(0, 1440 + _STEP_MINUTES, _STEP_MINUTES) / 60
     series = []
     for side, rates, colour in (("current", result.current, MUTED), ("new", result.new, MAIN)):
