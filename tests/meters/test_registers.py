@@ -69,8 +69,18 @@ def test_an_empty_home_among_registers_uses_nothing(tmp_path):
     assert cleaned.figures["kwh_read"] == pytest.approx(USE[:-1]["kwh"].sum())
 
 
-def test_load_that_climbs_through_each_day_is_no_register(tmp_path):
-    readings = USE.with_columns(kwh=np.tile(np.linspace(20, 30, 96), 4))
+@pytest.mark.parametrize(("days", "minutes"), [(4, 15), (120, 60)])
+def test_a_count_that_restarts_every_midnight_is_a_register(tmp_path, days, minutes):
+    use = home(days, minutes)
+    cleaned = clean_csv(tmp_path, use.with_columns(pl.col("kwh").cum_sum().over(pl.col("timestamp").dt.date())))
+    measured = (cleaned.readings["quality"] == "measured").to_numpy()
+    assert np.count_nonzero(~measured) == days - 1
+    np.testing.assert_allclose(cleaned.readings["kwh"].filter(measured), use["kwh"][1:].filter(measured), atol=1e-8)
+
+
+@pytest.mark.parametrize("day_kwh", [np.linspace(20, 30, 96), np.linspace(0.1, 9.6, 96), np.linspace(0.1, 3, 96) ** 2])
+def test_load_that_climbs_through_each_day_is_no_register(tmp_path, day_kwh):
+    readings = USE.with_columns(kwh=np.outer([1, 1.1, 0.9, 1], day_kwh).ravel().round(6))
     clean_csv(tmp_path, readings).assert_is(readings)
 
 

@@ -107,6 +107,12 @@ def test_isolated_negatives_are_faults(tmp_path, rows, kwh):
     assert (cleaned.rows_marked("replaced"), cleaned.figures["kwh_exported"]) == (rows, 0)
 
 
+def test_a_scattered_minus_one_is_a_code_and_no_export(tmp_path):
+    rows = list(range(5, 600, 30))
+    cleaned = clean_csv(tmp_path, with_values(home().with_columns(pl.col("kwh") * 3), dict.fromkeys(rows, -1.0)))
+    assert (cleaned.rows_marked("replaced"), cleaned.figures["kwh_exported"]) == (rows, 0)
+
+
 def test_a_spike_in_the_export_channel_is_taken_out(tmp_path):
     exported = (-solar_home()["kwh"]).clip(0)
     cleaned = clean_csv(tmp_path, home(7).with_columns(kwh_exported=exported.clone().scatter(2, 999.0)))

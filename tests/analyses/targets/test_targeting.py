@@ -50,6 +50,15 @@ def test_the_weakest_quarter_hour_counts_among_mixed_intervals():
     assert ml.target(frame, window=WINDOW, reduction=1).promised_kw == 1 + 2
 
 
+def test_a_meter_that_stopped_weeks_ago_is_not_recruited():
+    cold_first = np.where(np.arange(42) < 14, 2, 1)[:, None] * shaped(0, (17, 20, 2)) + 1
+    staying = [readings(cold_first, days=42, meter_id=name) for name in "abc"]
+    gone = readings(2 * cold_first[:21], days=21, meter_id="gone")
+    result = ml.target(pl.concat([*staying, gone]), window=WINDOW, reduction=1)
+    assert (result.targets["meter_id"].to_list(), result.promised_kw) == (["a", "b", "c"], 12)
+    assert result.findings.select("meter_id", "code").rows() == [("gone", "targets.stopped")]
+
+
 def test_a_window_across_midnight():
     frame = readings(shaped(1, (22, 24, 5), (0, 2, 3)))
     assert ml.target(frame, window="22:00-02:00", reduction=1).promised_kw == 2

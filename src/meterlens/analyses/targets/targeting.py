@@ -36,7 +36,8 @@ def target_customers(data: MeterData, goal: Goal, model: SegmentModel | None, we
     high = demand.top_k(_high_demand_count(demand.height), by=["demand_kw", "day"]).sort("day")
     days = high["day"].to_numpy().astype(np.int64)
     step_minutes = math.gcd(60, *cleaning.meters_by_interval())
-    parts = batches.map(partial(candidates, goal.window, step_minutes, days, model)).collect("Measuring each meter")
+    measure = partial(candidates, goal.window, step_minutes, days, int(demand["day"].to_numpy().max()), model)
+    parts = batches.map(measure).collect("Measuring each meter")
     meters = pl.concat(part.meters for part in parts).with_row_index().sort("meter_id")
     loads = np.concatenate([part.above_base_kw for part in parts])[meters["index"].to_numpy()]
 

@@ -13,6 +13,7 @@ from meterlens.meters.system_load import MILLIWATTS_PER_KW
 from meterlens.problems import Finding
 
 BASE_QUANTILE = 0.1
+SILENT_DAYS = 14  # a meter that stopped this long before the others may have lost its customer
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,14 @@ def daily_demand(window: Hours, curves: DayCurves) -> pl.DataFrame:
 
 
 def candidates(
-    window: Hours, step_minutes: int, days: NDArray[np.int64], model: SegmentModel | None, curves: DayCurves
+    window: Hours,
+    step_minutes: int,
+    days: NDArray[np.int64],
+    last_day: int,
+    model: SegmentModel | None,
+    curves: DayCurves,
 ) -> Candidates:
-    """The meters that were read in the window on at least half of `days`, which are sorted."""
+    """The meters that were read in the window on at least half of the sorted `days`, and still near `last_day`."""
     meter_count, sound = len(curves.meter_ids), _sound_days(curves)
     rows = np.flatnonzero(np.isin(sound.day, days))
     place = (sound.meter_of_row[rows], np.searchsorted(days, sound.day[rows]))
@@ -62,10 +68,13 @@ def candidates(
         }
     )
     left_out = _left_out(curves)
+    stopped = enough & (curves.sum_by_meter(curves.day > last_day - SILENT_DAYS) == 0)
     unread = (meter_id for meter_id in meters["meter_id"].filter(~enough) if meter_id not in left_out)
     findings = [Finding(meter_id, "targets.few_days") for meter_id in unread]
     findings += [Finding(meter_id, "targets.runaway") for meter_id in curves.runaways()]
-    return Candidates(meters.filter(enough), np.fmax(window_kw - base_kw[:, None, None], 0)[enough], tuple(findings))
+    findings += [Finding(meter_id, "targets.stopped") for meter_id in meters["meter_id"].filter(stopped)]
+    kept = enough & ~stopped
+    return Candidates(meters.filter(kept), np.fmax(window_kw - base_kw[:, None, None], 0)[kept], tuple(findings))
 
 
 def _left_out(curves: DayCurves) -> set[str]:

@@ -9,6 +9,7 @@ from meterlens.meters.grid.series import Flags, Floats, Integers, Readings, Seri
 from meterlens.runtime.kernels import kernel
 
 _LONGEST_GLITCH = 4  # reads
+_RESTART_SHARE = 0.15  # of the day's last read, at most, in the next day's first
 _WILDEST_STEP = 200  # times the register's usual brisk rate
 
 
@@ -38,7 +39,7 @@ def _rarely_fall(values: Floats, bounds: Integers) -> Flags:
     rarely = np.empty(len(bounds) - 1, np.bool_)
     for one in range(len(rarely)):
         falls, last = 0, 0.0
-        allowed = 3 + (bounds[one + 1] - bounds[one]) // 25
+        allowed = 3 + (bounds[one + 1] - bounds[one]) // 23  # an hourly count may restart every day
         for index in range(bounds[one], bounds[one + 1]):
             if values[index] < 0 or 0 < values[index] < last:
                 falls += 1
@@ -56,10 +57,21 @@ def _climbs(reads: Floats, days: float) -> bool:
     if len(rises) < max(2, 5 * falls) or reads.max() < 5:
         return False
     level_in_steps = float(np.median(reads) / np.median(rises))
-    if level_in_steps >= 1000:
+    if level_in_steps >= 1000 or _restarts_daily(reads, days):
         return True
     # Load that climbs through each day and falls back at midnight is no register.
     return len(rises) >= 6 and level_in_steps >= 10 and falls <= (1 + days / 3 if level_in_steps >= 100 else days / 3)
+
+
+def _restarts_daily(reads: Floats, days: float) -> bool:
+    """The energy "so far today": it falls only to start again, and climbs as unevenly as load does, unlike a ramp."""
+    steps = np.diff(reads)
+    falls, rises = steps < 0, steps[steps > 0]
+    if not 2 <= falls.sum() <= days + 1 or np.median(reads[1:][falls] / reads[:-1][falls]) > _RESTART_SHARE:
+        return False
+    slow, fast = np.quantile(rises, [0.1, 0.9])
+    turns = np.diff(np.sign(np.diff(rises).round(9))) != 0
+    return bool(len(rises) >= 12 * falls.sum() and fast > 3 * slow and turns.mean() > 1 / 3)
 
 
 @dataclass(frozen=True)

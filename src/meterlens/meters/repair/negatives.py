@@ -33,7 +33,8 @@ def _are_exports(kwh: Floats, negative: Integers, slots_per_day: int) -> Flags:
     # The sun shines for hours on end, and on more days than one.
     in_runs = np.count_nonzero(np.diff(cells) == 1) >= max(2, _SHARE_IN_RUNS * len(kwh))
     on_several_days = len(kwh) < 4 * slots_per_day or (in_runs and np.ptp(cells) > slots_per_day / 2)
-    often_and_small = np.count_nonzero(sizes <= busy_kwh) >= _FEWEST_SCATTERED
+    is_code = np.ptp(sizes) == 0 and sizes[0] % 1 == 0  # such as -1 for "no reading"
+    often_and_small = np.count_nonzero(sizes <= busy_kwh) >= _FEWEST_SCATTERED and not is_code
     if not (in_runs and on_several_days) and not often_and_small:
         return np.zeros(len(sizes), bool)
     return plausible & (sizes <= 5 * max(busy_kwh, _ranked(sizes[plausible], 0.9)))
