@@ -22,6 +22,7 @@ _GROUPS_OF_NAMES = {
     "identifier",
     "month_number",
     "day_number",
+    "minute",
     "year",
     "vague_channel",
 }

@@ -15,6 +15,7 @@ from meterlens.files.layouts.channels import Use, counted_measures, described, u
 from meterlens.files.layouts.inference import infer_layout, with_date_order
 from meterlens.files.layouts.layout import Layout, Part, read_part
 from meterlens.files.layouts.row_batches import Series, row_batch
+from meterlens.files.notices import tell_inferred, tell_warnings
 from meterlens.files.options import ReadOptions, Source
 from meterlens.files.raw.cells import coded
 from meterlens.files.raw.conventions import DateOrders
@@ -73,6 +74,8 @@ def read_readings(source: Source, options: ReadOptions) -> ReadingRows:
         raise EmptyTableError(f"{name}: it holds no readings. Expected rows with a timestamp and kwh.")
     series = [gathered.series[number] for number in range(len(gathered.series))]
     batches = groups.map(partial(row_batch, series=series))
+    tell_inferred(gathered.inferred)
+    tell_warnings(gathered.findings)
     return ReadingRows(batches, tuple(gathered.inferred), tuple(gathered.findings))
 
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from meterlens.files import limits
 from meterlens.files.choices import Choices, checked
+from meterlens.files.notices import tell_warnings
 from meterlens.files.options import ReadOptions, Source
 from meterlens.files.raw.conventions import DateOrders, Step
 from meterlens.files.raw.opening import EmptyTableError, open_tables
@@ -94,6 +95,7 @@ class TableReader:
             self.plans = [_with_texts(plan, texts) for plan in self.plans]
             return False
         self.findings = (*findings, *self._judged(emptied, "files.unreadable_cells"))
+        tell_warnings(self.findings)
         return True
 
     def _judged(self, troubles: Sequence[Trouble], code: str) -> list[Finding]:

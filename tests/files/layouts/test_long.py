@@ -85,6 +85,12 @@ HEADERS = {
     "row of units": ("meter,time,energy\n,,Wh", "m,{s},{wh}", "m"),
     "weather beside it": ("time,Temperature (°C),Price (EUR/kWh),kWh", "{s},4.5,0.31,{v}", "home"),
     "a stamp of something else": ("date,time,kwh,last_sync", "{s:%Y-%m-%d,%H:%M},{v},2025-02-01 03:12:45", "home"),
+    "australian retailer": (
+        "AccountNumber,NMI,RegisterCode,StartDate,EndDate,ProfileReadValue,RegisterReadValue,QualityFlag",
+        "1,61,07#E1,{s:%d/%m/%Y %I:%M:%S %p},{e:%d/%m/%Y %I:%M:%S %p},{v},0,A",
+        "61",
+    ),
+    "year first": ("time,kwh", "{s:%y/%m/%d %H:%M},{v}", "home"),
     "no header": ("", "m,{s},{v}", "m"),
     "numbered rows": ("id,timestamp,kwh", "{s:%d%H},{s},{v}", "home"),
 }
@@ -165,6 +171,7 @@ def test_estimates_are_marked(tmp_path, column, measured, estimated):
     [
         ("id,time,foo", "m,{s},{v}", "no column holds the energy.*--column kwh=foo", {"column": ["kwh=foo"]}),
         ("time,Consumption,Usage", "{s},{v},2", "several columns.*kwh=Consumption", {"column": {"kwh": "consumption"}}),
+        ("time,Register read,Value", "{s},0,{v}", "several columns", {"column": ["kwh=Value"]}),
         ("time,kwh_raw,kwh_clean", "{s},2,{v}", "several columns", {"column": ["kwh=kwh_clean"]}),
         ("nr,time,foo", "4711,{s},{v}", "no column holds the energy", {"column": ["kwh=foo", "meter_id=nr"]}),
         ("a,b,kwh", "{s},{e},{v}", "several columns could be the timestamp", {"column": ["timestamp=a"]}),

@@ -101,7 +101,13 @@ def test_a_cut_off_last_line_is_skipped_however_short_the_file(tmp_path):
 
 
 def test_past_one_percent_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"home.csv, line 2: it has 4 fields where the header has 3\. 48 of 48 rows"):
+    with pytest.raises(InputError, match=r"home.csv, line 2: it has 4 field.s. where the header has 3\. 48 of 48 rows"):
         Read(saved(tmp_path, lines("meter_id,timestamp,kwh", "m,{s},{c}")))
     with pytest.raises(InputError, match=r"line 3: column 'kwh' does not hold a number\. 1 of 49 rows"):
         Read(saved(tmp_path, HEADER + ROWS[0] + "m,2025-01-15 00:00,x\n" + "".join(ROWS[1:])))
+
+
+def test_notes_below_the_table_are_skipped(tmp_path):
+    read = Read(saved(tmp_path, CLEAN + "\nAll values are provisional.\nPage 1 of 1\n"))
+    read.assert_is()
+    assert read.findings["unreadable_rows"].detail.endswith("lines 51, 52")

@@ -142,3 +142,9 @@ def test_whole_utc_days_are_not_taken_for_ends_one_zone_east(tmp_path):
 
 def test_register_reads_called_start_and_end_are_not_dates(tmp_path):
     Read(saved(tmp_path, lines("time,start,end,kwh", "{s},45{wh:03}.5,45{wh:03}.7,{v}"))).assert_is()
+
+
+def test_hours_and_minutes_may_have_a_column_each(tmp_path):
+    readings = home(minutes=15)
+    text = lines("date,hour,minute,kwh", "{s:%Y-%m-%d},{s.hour},{s.minute},{v}", readings)
+    Read(saved(tmp_path, text), 15).assert_is(readings)

@@ -34,6 +34,10 @@ def channel_columns(table: RawTable, numeric: Sequence[int], choices: Choices) -
     vague = {
         c: measure for c, measure in free.items() if measure.flow == "unsaid" and (measure.is_value or measure.tariff)
     }
+    if not imports and incoming and all(measure.is_cumulative for measure in incoming.values()):
+        values = [column for column, measure in vague.items() if measure.is_value and column not in incoming]
+        if values:
+            raise _several(table, [*values, *incoming], "kwh")
     imports = imports or _one_series(table, incoming or vague, "kwh")
     exports = exports or _one_series(table, {c: m for c, m in energy.items() if is_outgoing(m)}, "kwh_exported")
     if not imports and not table.has_header and len(free) == 1:
@@ -43,7 +47,7 @@ def channel_columns(table: RawTable, numeric: Sequence[int], choices: Choices) -
         example = next((names[column] for column in reversed(free) if free[column].flow == "unsaid"), "NAME")
         raise InputError(
             f"{table.source}: no column holds the energy (found: {shown(names)}). Readings need a timestamp and kwh. "
-            f"Name it with --column kwh={example}."
+            f"Name it with --column {_option('kwh', example)}."
         )
     return ValueColumns(imports | exports)
 
@@ -80,10 +84,18 @@ def _one_series(table: RawTable, measures: dict[int, Measure], role: str) -> dic
         return {unrated[0]: measures[unrated[0]]}
     is_beside_main = all(re.search(r"controlled|cl|[eb]\d", measures[column].tariff) for column in rated)
     if len({measure.tariff for measure in measures.values()}) < len(measures) or (unrated and not is_beside_main):
-        names = [table.names[column] for column in measures]
-        raise InputError(
-            f"{table.source}: several columns could hold the energy ({shown(names)}). Name the right one, as in "
-            f"--column {role}={names[0]}, or repeat that option for columns that add up. "
-            f"If each column is a meter, give --column meter_id={METERS_IN_HEADER}."
-        )
+        raise _several(table, list(measures), role)
     return measures
+
+
+def _several(table: RawTable, columns: Sequence[int], role: str) -> InputError:
+    names = [table.names[column] for column in columns]
+    return InputError(
+        f"{table.source}: several columns could hold the energy ({shown(names)}). Name the right one, as in "
+        f"--column {_option(role, names[0])}, or repeat that option for columns that add up. "
+        f"If each column is a meter, give --column meter_id={METERS_IN_HEADER}."
+    )
+
+
+def _option(role: str, name: str) -> str:
+    return f"{role}={name}" if re.fullmatch(r"\w+", name) else f'"{role}={name}"'

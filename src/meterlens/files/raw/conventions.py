@@ -82,7 +82,7 @@ class DateOrders:
         if dates.is_empty() and is_all_seen:
             # Should such dates turn up further down, they are unreadable unless the user has given their order.
             return lambda: self._given
-        order = self._given or _shown_order(dates)
+        order = self._given or self._year_first(dates) or _shown_order(dates)
         for texts in _scanned(table, columns) if order is None else ():
             dates = pl.concat([dates, _dates_in(texts)]).unique()
             if order := _shown_order(dates):
@@ -93,6 +93,12 @@ class DateOrders:
         self._open_dates.append(dates)
         self._open_source = self._open_source or table.source
         return self._settled
+
+    def _year_first(self, dates: pl.Series) -> DateOrder | None:
+        """25/01/13, 25/01/14 are two days running, not the same day of two years."""
+        if self._step != "days" or len(dates) < 2 or dates.str.contains(r"\d{4}").any():
+            return None
+        return "ymd" if _share_in_sequence(_days(dates, "ymd"), "days") > 0.5 else None
 
     def _settled(self) -> DateOrder:
         if len(self._shown) != 1:

@@ -14,7 +14,7 @@ from meterlens.problems import InputError
 
 Opener = Callable[[], AbstractContextManager[BinaryIO]]
 
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: Any = (
     EOFError,
     zipfile.BadZipFile,
     igzip.BadGzipFile,

@@ -17,6 +17,7 @@ from meterlens.problems import Finding, InputError
 Rows = NDArray[np.bool_]
 
 _LINES_SHOWN = 10
+_MOST_FOOTER_ROWS = 5
 _TEXTS_JUDGED = 2_000  # in a chunk; more faulty rows than this are not totals and headers
 
 
@@ -39,7 +40,7 @@ class Trouble:
     lines: tuple[int, ...] = ()  # the first few, from 0
     cause: str = ""  # of the first
     lost_rows: float = 0  # in a row of many readings, one bad cell counts for its share
-    lost_at_end: float = 0  # of the last row
+    lost_at_end: float = 0  # in the footer
 
     def followed_by(self, later: "Trouble") -> "Trouble":
         return Trouble(
@@ -63,7 +64,7 @@ def width_faults(cells: Cells, heading: Heading, may_be_short: Rows | None = Non
     def cause(row: int) -> str:
         if widths[row] == OPEN_QUOTE:
             return "a quote is never closed"
-        return f"it has {widths[row]} fields where the header has {dialect.columns}"
+        return f"it has {widths[row]} field(s) where the header has {dialect.columns}"
 
     return [Fault(is_short | (widths > dialect.columns), cause)]
 
@@ -135,13 +136,21 @@ def trouble_in(cells: Cells, faults: Sequence[Fault], ignored: Rows) -> Trouble:
         return Trouble(cells.line_count, counted)
     cause = next(fault for fault in faults if fault.rows[rows[0]]).cause(int(rows[0]))
     lost = np.max([fault.rows[rows] if fault.shares is None else fault.shares[rows] for fault in faults], axis=0)
-    lost_at_end = float(lost[-1]) if ignored[rows[-1] + 1 :].all() else 0
+    lost_at_end = float(lost[len(rows) - _footer_rows(cells, rows, ignored) :].sum())
     lines = tuple(cells.lines[rows[:_LINES_SHOWN]].tolist())
     return Trouble(cells.line_count, counted, len(rows), lines, cause, float(lost.sum()), lost_at_end)
 
 
+def _footer_rows(cells: Cells, faulty: NDArray[np.int64], ignored: Rows) -> int:
+    """How many faulty rows end the chunk: one that is cut off, or a few lines of notes without a number."""
+    last = np.flatnonzero(~ignored)[-_MOST_FOOTER_ROWS:][::-1]
+    is_footer = np.isin(last, faulty)
+    is_footer[1:] &= np.isnan(cells.numbers[:, last[1:]]).all(axis=0)
+    return int(np.cumprod(is_footer).sum())
+
+
 def judged(trouble: Trouble, heading: Heading, code: str = "files.unreadable_rows") -> list[Finding]:
-    """Refuse a table past the limit. A last line that is cut off does not count towards it, however short the file."""
+    """Refuse a table past the limit. Its footer does not count towards that, however short the file."""
     if not trouble.faulty:
         return []
     lines = [heading.first_line + line for line in trouble.lines]

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meterlens.files.raw.cells import Cells, number_keys
+from meterlens.files.raw.cells import Cells, Coded, number_keys
 from meterlens.files.raw.table import Heading
 from meterlens.files.raw.trouble import Fault
 from meterlens.files.values.dates import NO_TIME, DateOrder, Stamps, is_known, parse_stamps
@@ -49,6 +49,7 @@ class Clock:
     date: tuple[int, ...]  # one column, which may hold the time too; or year, month and day
     time: int | None = None
     time_form: TimeForm = "clock"
+    minute: int | None = None  # where the time's column holds only the hour
     numbering: Numbering | None = None
     date_order: DateOrder | None = None
     marks: Marks | None = None  # what the header says
@@ -57,7 +58,7 @@ class Clock:
 
     @property
     def columns(self) -> tuple[int, ...]:
-        return self.date if self.time is None else (*self.date, self.time)
+        return (*self.date, *(column for column in (self.time, self.minute) if column is not None))
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,11 @@ class RowStamps:
 def row_stamps(cells: Cells, clock: Clock, heading: Heading) -> RowStamps:
     codes, stamps = _dates(cells, clock)
     if clock.time is not None:
-        times = cells.texts[clock.time]
+        times = (
+            cells.texts[clock.time]
+            if clock.minute is None
+            else _hhmm(cells.texts[clock.time], cells.texts[clock.minute])
+        )
         pairs, first_rows = number_keys(codes.astype(np.int64) << 32 | times.codes)
         stamps = _with_times(stamps.take(codes[first_rows]), times.values, times.codes[first_rows], clock)
         codes = pairs
@@ -152,6 +157,13 @@ def _dates(cells: Cells, clock: Clock) -> tuple[NDArray[np.int32], Stamps]:
     compact = np.where((month >= 0) & (month < 100) & (day >= 0) & (day < 100), year * 10_000 + month * 100 + day, 0)
     codes, first_rows = number_keys(np.where((year >= 1900) & (year < 2100), compact, 0))
     return codes, parse_stamps(pl.Series(compact[first_rows]), None)
+
+
+def _hhmm(hours: Coded, minutes: Coded) -> Coded:
+    hour, minute = (whole_numbers(part.values)[part.codes] for part in (hours, minutes))
+    joined = np.where((minute >= 0) & (minute < 60), hour * 100 + minute, -1)
+    codes, first_rows = number_keys(joined)
+    return Coded(codes, pl.Series(joined[first_rows]))
 
 
 def whole_numbers(values: pl.Series) -> NDArray[np.int64]:

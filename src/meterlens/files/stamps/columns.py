@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -54,7 +54,11 @@ def find_clock(table: RawTable, among: Sequence[int], choices: Choices, dates_on
     # An end time goes with the end's date where there is one.
     ends = [c for c in dates if c.marks == "end"] if time and time.marks == "end" else []
     date = _best(ends or dates, table, "date") if dates else None
-    return FoundClock(_clock((date.column,) if date else parts, date, time), time is not None, columns)
+    clock = _clock((date.column,) if date else parts, date, time)
+    minute = best_column("minute", table.names, among, table.source) if clock.time_form == "numbered" else None
+    if minute is not None:
+        return FoundClock(replace(clock, time_form="hhmm", minute=minute), True, (*columns, minute))
+    return FoundClock(clock, time is not None, columns)
 
 
 def _candidates(table: RawTable, among: Sequence[int], given: Mapping[str, int]) -> list[Candidate]:

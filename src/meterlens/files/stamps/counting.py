@@ -67,7 +67,10 @@ def _with_numbering(clock: Clock, table: RawTable, choices: Choices) -> Clock:
 
 def _with_midnight_rule(clock: Clock, table: RawTable) -> Clock:
     """Some files run 00:15 … 23:45, 00:00 under one date. The order of their first rows shows it."""
-    opens_at_midnight = re.search(r"(?:^|[T ])0?0:00(?::00)?(?![:\d])", str(table.sampled(clock.columns[-1]).first()))
+    opens_at_midnight = re.search(
+        r"(?:^|[T ])0?0:00(?::00)?(?![:\d])",
+        str(table.sampled(clock.date[-1] if clock.time is None else clock.time).first()),
+    )
     cells = None if opens_at_midnight else next(table.scan(clock.columns), None)
     if cells is None:
         return clock

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from meterlens.files.values.times import DAY_S, NO_OFFSET, TIME_PATTERN, zone_offset_minutes
 from meterlens.files.vocabulary import vocabulary
 
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]  # ymd: 25/01/13
 
 NO_TIME = np.iinfo(np.int64).min // 2  # stays far below any real time when hours are added to it
 _EARLIEST_S, _LATEST_S = -5_364_662_400, 253_402_300_800  # the years 1800 and 10000
@@ -212,6 +212,8 @@ def _form_of(text: str, order: DateOrder | None) -> _Form | None:
         "minute": "00" if is_24_00 else "%M",
         "fraction": "%.f",
     }
+    if order == "ymd" and "first" in parts:
+        codes |= {"first": "%y", "other": "%m", "year": "%d"}
     format_ = "".join(codes.get(name, parts[name]) for name in sorted(parts, key=found.start))
     absent = [("%d", "1")] * ("%d" not in format_) + [("%H", "0")] * ("hour" not in parts or is_24_00)
     absent += [("%M", "0")] * ("%M" not in format_)

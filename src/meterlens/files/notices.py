@@ -1,0 +1,48 @@
+"""Telling the user, while a command runs, how the files were understood."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from meterlens.files.rows import Inferred
+from meterlens.files.vocabulary import shown
+from meterlens.problems import Finding
+from meterlens.runtime import progress
+
+_MOST_LINES = 5
+_LAYOUTS = {"long": "a row per reading", "row-per-day": "a row per day", "column-per-meter": "a column per meter"}
+_ORDERS = {"dmy": "day before month", "mdy": "month before day", "ymd": "year first"}
+_WARNINGS = {
+    "files.unreadable_rows": "Skipped what could not be read in {count:,} row(s) of {detail}.",
+    "files.unreadable_cells": "Left unreadable cells empty in {count:,} row(s) of {detail}.",
+    "files.utc": "The stamps of {detail} are in UTC. For local hours, give --timezone.",
+}
+
+
+def tell_inferred(inferred: Sequence[Inferred]) -> None:
+    """One line for all the files that were read alike."""
+    sources = defaultdict(list)
+    for file in inferred:
+        sources[_described(file)].append(file.source)
+    _tell([f"{first}{f' and {len(more):,} more' if more else ''}: {text}." for text, (first, *more) in sources.items()])
+
+
+def tell_warnings(findings: Sequence[Finding]) -> None:
+    _tell([_WARNINGS[f.code].format(count=f.count, detail=f.detail) for f in findings if f.code in _WARNINGS])
+
+
+def _described(file: Inferred) -> str:
+    parts = [
+        _LAYOUTS.get(file.layout, file.layout.upper()),
+        file.unit if file.unit_stated else f"no unit stated, so taken as {file.unit} (see --unit)",
+        f"stamps mark the {file.stamps}",
+        _ORDERS.get(file.date_order or ""),
+        file.ignored and f"not counted: {shown(file.ignored, most=6)}",
+    ]
+    return "; ".join(part for part in parts if part)
+
+
+def _tell(lines: Sequence[str]) -> None:
+    for line in lines[:_MOST_LINES]:
+        progress.note(line)
+    if len(lines) > _MOST_LINES:
+        progress.note(f"... and {len(lines) - _MOST_LINES:,} more like this.")
