@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 
 import meterlens as ml
 from meterlens.problems import InputError, OptionError
-from tests.analyses.forecast.grids import STAMP, changed, day, grid, load_of, mape, weather_of
+from tests.analyses.forecast.grids import STAMP, changed, day, grid, load_of, mape, meters, weather_of
 
 GRID = grid()
 LOAD, WEATHER = load_of(GRID, day(43)), weather_of(GRID)
@@ -111,6 +111,13 @@ def test_series_are_forecast_apart_and_one_that_cannot_be_has_a_reason():
     assert result.forecast.filter(series="late")["timestamp"][0] == day(43)
     assert result.series["series"].to_list() == list(parts)
     assert "at least 14 days" in result.series["reason"][2]
+
+
+def test_a_meter_that_makes_much_of_the_peak_is_named(tmp_path):
+    own = pl.when(pl.col("meter_id") == "m0").then(9.0).otherwise(1.0)
+    result = ml.forecast(meters(28, days=15).with_columns(kwh=own * pl.col("kwh").first().over("timestamp")))
+    assert result.findings.select("meter_id", "code", "detail").rows() == [("m0", "forecast.large_meter", "25%")]
+    assert "m0 (25%)" in ml.write(result, tmp_path).read_text()
 
 
 def test_train_from_hides_earlier_load():

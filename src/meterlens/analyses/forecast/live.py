@@ -1,13 +1,16 @@
 """The forecast for the days after the load ends."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import polars as pl
 
+from meterlens.analyses.forecast.drivers import Drivers
 from meterlens.analyses.forecast.forecaster import FEWEST_DAYS, Forecaster, UnforecastableError, recent_past
-from meterlens.analyses.forecast.history import Days, Horizon, date_of
+from meterlens.analyses.forecast.history import HOURS, Days, Horizon, date_of
+from meterlens.analyses.forecast.large_meters import LatestUse, large_meters
 from meterlens.analyses.forecast.likeness import most_like
 from meterlens.analyses.forecast.loads import Loads
 from meterlens.analyses.forecast.results import Forecast
@@ -39,7 +42,9 @@ def forecast_ahead(loads: Loads, setting: Setting) -> Forecast:
     days = max(day + (slot > 0) for day, slot in ends) + np.arange(setting.days)
     conditions = Conditions(setting, loads, days, may_carry_weather=False)
     answers, reasons = each_series(
-        partial(_answer, days=days, conditions=conditions, zone=setting.zone), loads, "Forecasting"
+        partial(_answer, days=days, conditions=conditions, zone=setting.zone, uses=loads.latest_use),
+        loads,
+        "Forecasting",
     )
     return Forecast(
         subject=conditions.subject(loads, reasons, [found for answer in answers for found in answer.findings]),
@@ -51,7 +56,9 @@ def forecast_ahead(loads: Loads, setting: Setting) -> Forecast:
     )
 
 
-def _answer(series: LoadSeries, days: Days, conditions: Conditions, zone: str | None) -> _Answer:
+def _answer(
+    series: LoadSeries, days: Days, conditions: Conditions, zone: str | None, uses: Sequence[LatestUse]
+) -> _Answer:
     history, recipe = series.history, conditions.recipe(series)
     if (end := history.end()) is None:
         raise UnforecastableError("it has no load, at intervals of an hour or less, on the days that count.")
@@ -59,30 +66,34 @@ def _answer(series: LoadSeries, days: Days, conditions: Conditions, zone: str | 
     if days[-1] - issue_day > _LONGEST_LEAD_DAYS:
         raise UnforecastableError(f"its load ends by {date_of(issue_day)}, too long before {date_of(days[-1])}.")
     known = history.known_at(issue_day, issue_slot)
-    forecasters = (Forecaster(known, day, Horizon(day - issue_day, issue_slot), recipe) for day in days.tolist())
     bands = []
-    for day, forecaster in zip(days.tolist(), forecasters, strict=True):
+    for day in days.tolist():
+        forecaster = Forecaster(known, day, Horizon(day - issue_day, issue_slot), recipe)
         bands.append(forecaster.forecast(recent_past(known), day))
-
+    peak_hour = int(np.max([band.forecast for band in bands], axis=0).argmax()) * HOURS // history.slots
+    large = large_meters(uses, series.segment or 0, int(days[0]), peak_hour) if uses else []
     similar = most_like(int(days[0]), forecaster.training_days, recipe.drivers, _SIMILAR_DAYS)
-    curves = on_days(history.load, history.first_day, similar)
-    temperatures = recipe.drivers.temperature[similar - recipe.drivers.first_day, 0, :1]
-    similar_days = pl.DataFrame({"series": series.name, "date": similar.astype("datetime64[D]")}).with_columns(
-        holiday=pl.Series(conditions.calendar.holiday_name[similar - conditions.calendar.first_day]).replace("", None),
-        temperature=pl.Series(temperatures[:, 0]).round(1) if temperatures.size else pl.lit(None, pl.Float64),
-        mean=pl.Series(np.nanmean(curves, axis=1)).round_sig_figs(7),
-        peak=pl.Series(np.nanmax(curves, axis=1)).round_sig_figs(7),
-    )
     return _Answer(
         rows=forecast_rows(series, days, bands, zone),
         recent=_curves(series, days[0] - np.arange(_RECENT_DAYS, 0, -1)),
-        similar_days=similar_days,
+        similar_days=_described(series, similar, recipe.drivers),
         similar_curves=_curves(series, similar),
         training_days=len(forecaster.training_days),
-        findings=history_findings(series),
+        findings=history_findings(series) + large,
     )
 
 
 def _curves(series: LoadSeries, days: Days) -> pl.DataFrame:
     load = pl.Series(on_days(series.history.load, series.history.first_day, days).ravel(), nan_to_null=True)
     return pl.DataFrame({"series": series.name, "timestamp": stamps_of(days, series.history.slots), "load": load})
+
+
+def _described(series: LoadSeries, days: Days, drivers: Drivers) -> pl.DataFrame:
+    curves, rows = on_days(series.history.load, series.history.first_day, days), days - drivers.first_day
+    temperatures = drivers.temperature[rows, 0, :1]
+    return pl.DataFrame({"series": series.name, "date": days.astype("datetime64[D]")}).with_columns(
+        holiday=pl.Series(drivers.calendar.holiday_name[rows]).replace("", None),
+        temperature=pl.Series(temperatures[:, 0]).round(1) if temperatures.size else pl.lit(None, pl.Float64),
+        mean=pl.Series(np.nanmean(curves, axis=1)).round_sig_figs(7),
+        peak=pl.Series(np.nanmax(curves, axis=1)).round_sig_figs(7),
+    )

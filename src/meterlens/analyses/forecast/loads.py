@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from meterlens.analyses.forecast.large_meters import LatestUse
 from meterlens.analyses.forecast.series import (
     LoadSeries,
     empty_series,
@@ -34,6 +35,7 @@ class Loads:
     meters: int | None  # how many were added up; None for a load that was read as such
     model: SegmentModel | None
     cleaning: CleaningSummary
+    latest_use: tuple[LatestUse, ...] = ()  # of the meters that were added up
 
     @property
     def source(self) -> str:
@@ -56,10 +58,13 @@ class _Part:
     cleaning: CleaningSummary
     series: tuple[LoadSeries, ...] = ()
     totals: Totals | None = None
+    latest_use: tuple[LatestUse, ...] = ()
 
     def merge(self, other: "_Part") -> "_Part":
         totals = self.totals.merge(other.totals) if self.totals and other.totals else self.totals or other.totals
-        return _Part(self.cleaning.merge(other.cleaning), self.series + other.series, totals)
+        return _Part(
+            self.cleaning.merge(other.cleaning), self.series + other.series, totals, self.latest_use + other.latest_use
+        )
 
 
 def loads_of(data: MeterData, choice: Choice, command: str) -> Loads:
@@ -80,9 +85,8 @@ def loads_of(data: MeterData, choice: Choice, command: str) -> Loads:
     meters = cleaning.meters
     is_one_load = not choice.model and (meters.height == 1 or (nameless and _follow_one_another(meters)))
     if not (apart or is_one_load):
-        return Loads(
-            _groups(part.totals, choice, unit), unit, bool(choice.model), meters.height, choice.model, cleaning
-        )
+        groups = _groups(part.totals, choice, unit)
+        return Loads(groups, unit, bool(choice.model), meters.height, choice.model, cleaning, part.latest_use)
 
     series = (part if apart else gathered(apart=True)).series
     stated_unit = unit if any(file.unit_stated for file in data.inferred) else ""
@@ -129,7 +133,7 @@ def _part_of(curves: DayCurves, choice: Choice, apart: bool, unit: str) -> _Part
     if choice.model:
         earlier = curves if choice.placed_before is None else curves.of_rows(curves.day < choice.placed_before)
         group, groups = choice.model.segments_of(earlier), max(choice.model.numbers) + 1
-    return _Part(cleaning, totals=totals_of(curves, group, groups, choice.zeros_are_real))
+    return _Part(cleaning, (), totals_of(curves, group, groups, choice.zeros_are_real), (LatestUse.of(curves, group),))
 
 
 def _groups(totals: Totals | None, choice: Choice, unit: str) -> list[LoadSeries]:

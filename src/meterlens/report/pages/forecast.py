@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from meterlens.analyses.forecast.large_meters import LARGE_METER
 from meterlens.analyses.forecast.results import Forecast
 from meterlens.messages import Say
 from meterlens.report.charts import ACCENT, MUTED, Axis, Mark, Series, chart
@@ -19,6 +20,7 @@ from meterlens.report.formats import number, percent
 from meterlens.report.page import Block, Chart, Grid, Headline, Page, Section, Table
 
 _MOST_CHARTS = 8
+_MOST_NAMED = 3
 _SHORT_HISTORY_DAYS = 90
 _HOUR = pl.col("timestamp").dt.hour() + pl.col("timestamp").dt.minute() / 60
 
@@ -49,7 +51,7 @@ def build(result: Forecast, say: Say) -> Page:
             Section(say("forecast.similar.title"), _similar_days(result, words, top["series"])),
             *closing_sections(result, say, trust),
         ],
-        cautions=shared_cautions(result, say),
+        cautions=[*shared_cautions(result, say), *_large_meters(result, say)],
     )
 
 
@@ -69,6 +71,13 @@ def _lead(result: Forecast, words: Wording, top: dict[str, Any]) -> list[str]:
     if before and before > 0 and top["peak"] > 0 and abs(change := top["peak"] / before - 1) >= 0.001:
         lead.append(say("forecast.lead.above" if change > 0 else "forecast.lead.below", change=percent(abs(change))))
     return lead
+
+
+def _large_meters(result: Forecast, say: Say) -> list[str]:
+    large = [found for found in result.subject.findings if found.code == LARGE_METER]
+    largest = sorted(large, key=lambda found: -int(found.detail.rstrip("%")))[:_MOST_NAMED]
+    names = say.listed([say("forecast.with_unit", what=found.subject, unit=found.detail) for found in largest])
+    return [say("forecast.trust.large_meters", count=len(large), names=names)] if large else []
 
 
 def _band(peak: dict[str, Any]) -> str:
