@@ -3,13 +3,15 @@ import pickle
 import numpy as np
 import pytest
 from pytest import approx
+from scipy.optimize import approx_fprime
 from scipy.special import expit
 from sklearn.base import clone
 
 pytest.importorskip("equinox")
 
 from meterlens.learn import HybridLSTM
-from meterlens.learn.lstm.network import Lstm
+from meterlens.learn.lstm.extra import jax
+from meterlens.learn.lstm.recurrence import last_output
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 4, 2))
@@ -22,14 +24,25 @@ def fitted():
     return HybridLSTM(**SMALL).fit(X[:400], EARLY[:400])
 
 
-def test_the_cell_follows_the_textbook_equations():
-    lstm, steps = Lstm(2, 3, RNG), X[0].astype(np.float32)
-    output = cell = np.zeros(3)
-    for step in steps:
-        admit, keep, candidate, show = np.split(np.append(step, output) @ lstm.gates.weights + lstm.gates.bias, 4)
+def textbook_lstm(weights, steps, present):
+    output = cell = np.zeros(len(weights) // 4)
+    for step in steps[present]:
+        admit, keep, candidate, show = np.split(weights @ np.concatenate([step, [1], output]), 4)
         cell = expit(keep) * cell + expit(admit) * np.tanh(candidate)
         output = expit(show) * np.tanh(cell)
-    assert np.asarray(lstm(steps[:, None]))[0] == approx(output, abs=1e-5)
+    return output.sum()
+
+
+def test_the_cell_and_its_gradient_follow_the_textbook_equations():
+    weights, steps, present = RNG.normal(size=(12, 6)), X[0], np.array([True, False, True, True])
+    ours = jax.value_and_grad(lambda w, x: last_output(w, x[:, :, None], present[:, None]).sum(), (0, 1))
+    total, (by_weights, by_steps) = jax.jit(ours)(weights, steps)
+    assert total == approx(textbook_lstm(weights, steps, present), abs=1e-5)
+    numeric = approx_fprime(
+        np.append(weights, steps),
+        lambda flat: textbook_lstm(flat[:72].reshape(12, 6), flat[72:].reshape(4, 2), present),
+    )
+    assert np.append(by_weights, by_steps) == approx(numeric, abs=1e-4)
 
 
 def test_it_remembers_the_first_month_and_flags_the_branch_that_cannot(fitted):

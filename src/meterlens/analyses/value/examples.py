@@ -21,7 +21,7 @@ from meterlens.runtime.draws import id_draws
 TEST_SHARE = 1 / 3
 MOST_CUSTOMERS = 60_000
 MOST_MONTHS = 12
-TIER_FLAG = "tier:"  # begins the name of the input that says whether the customer is in that tier
+OF_THE_RULE = "tier:"  # begins the names of the inputs that give the tier today and how near its borders are
 _STANDING = ("capacity_kva", "months_open", "kwh_growth", "bill_growth")
 
 
@@ -40,7 +40,8 @@ def standing(book: Book, accounts: Accounts, rule: TierRule | None, months_earli
     if rule is None:
         return table
     tier = rule.traits(table)["tier"].cast(pl.String)
-    return table.with_columns(tier, *((tier == name).alias(TIER_FLAG + name) for name in rule.tiers))
+    flags = [(tier == name).alias(name) for name in rule.tiers]
+    return table.with_columns(tier, *(one.alias(OF_THE_RULE + one.name) for one in (*flags, *rule.margins(table))))
 
 
 def inputs_of(book: Book, accounts: Accounts, table: pl.DataFrame, further: Sequence[str], back: int = 0) -> Inputs:
@@ -52,7 +53,9 @@ def inputs_of(book: Book, accounts: Accounts, table: pl.DataFrame, further: Sequ
         further=tuple(further),
         indicators=tuple(name for name in BY_MONTH if name in table),
         standing=tuple(
-            sorted(name for name in table.columns if name in _STANDING or name.startswith((CUSTOMER_NUMBER, TIER_FLAG)))
+            sorted(
+                name for name in table.columns if name in _STANDING or name.startswith((CUSTOMER_NUMBER, OF_THE_RULE))
+            )
         ),
     )
 

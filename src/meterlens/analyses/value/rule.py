@@ -55,6 +55,12 @@ class TierRule:
         flags = _flags(self._with_cuts(table))
         return flags.with_columns(tier=_tier(self.tiers))
 
+    def margins(self, table: pl.DataFrame) -> pl.DataFrame:
+        """How far each row's size is above each threshold, in steps of about 5%."""
+        size = pl.col("year_bill_mean").clip(1e-6)
+        names = ("small_below", "large_from", "very_large_from")
+        return self._with_cuts(table).select((20 * (size / pl.col(name)).log()).alias(name) for name in names)
+
     def _with_cuts(self, table: pl.DataFrame) -> pl.DataFrame:
         cuts = pl.DataFrame(self.cuts, schema_overrides={"group": pl.String}, infer_schema_length=None)
         if self.within is None:
@@ -136,7 +142,7 @@ def _tier(tiers: tuple[str, ...]) -> pl.Expr:
     is_, sound = pl.col, ~pl.col("behind")
     conditions = {
         "in arrears": is_("deeply_behind"),
-        "young potential": is_("young") & is_("growing") & sound,
+        "young potential": is_("young") & is_("growing") & sound & ~is_("very_large"),
         "premium potential": is_("large") & is_("growing") & sound,
         "diamond": is_("very_large") & sound,
         "declining": is_("shrinking"),

@@ -17,7 +17,8 @@ from meterlens.messages import english
 from meterlens.problems import Finding, InputError
 
 LOOK_BACK_MONTHS = 6
-_SHARES = ("arrears_rate", "late_share", "kwh_growth", "bill_growth")
+_CREDIT_RATES = ("arrears_rate", "late_share")
+_SHARES = (*_CREDIT_RATES, "kwh_growth", "bill_growth")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -27,7 +28,7 @@ class Tiering(Result):
     billed: Billed
     rule: TierRule
     tiers: pl.DataFrame
-    profiles: pl.DataFrame  # one row a tier: its shares, and its members' median indicators
+    profiles: pl.DataFrame  # one row a tier: its shares, and its members' typical indicators
     moves: pl.DataFrame  # previous_tier, tier, customers
     findings: pl.DataFrame
 
@@ -128,17 +129,17 @@ def _profiles(table: pl.DataFrame) -> pl.DataFrame:
     totals = {"customers": pl.len(), "revenue": pl.col("year_bill_mean").clip(0).round(2).sum()}
     if "overdue" in table:
         totals["arrears"] = pl.col("overdue").round(2).sum()
-    medians = [_rounded(pl.median(name), name) for name in _figures(table) if name != "overdue"]
+    # Most customers owe nothing, so the median of a credit rate would be 0 in every tier.
+    typical = {name: pl.mean(name) if name in _CREDIT_RATES else pl.median(name) for name in _figures(table)}
+    typical = {name: _rounded(figure, name) for name, figure in typical.items() if name != "overdue"}
     shares = {f"share_of_{name}": (pl.col(name) / pl.sum(name)).fill_nan(0).round(6) for name in totals}
     return (
         table.drop_nulls("tier")
         .group_by("tier")
-        .agg(*medians, **totals)
+        .agg(**typical, **totals)
         .sort("tier")
         .with_columns(**shares, aim=_aim())
-        .select(
-            pl.col("tier").cast(pl.String), "customers", *shares, *(one.meta.output_name() for one in medians), "aim"
-        )
+        .select(pl.col("tier").cast(pl.String), "customers", *shares, *typical, "aim")
     )
 
 

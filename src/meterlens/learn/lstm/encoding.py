@@ -17,6 +17,9 @@ class Encoded(NamedTuple):
     present: NDArray[np.bool_]  # customers × months: False before a short history begins, and in gaps
     bins: NDArray[np.int32]  # customers × inputs: the bin of each latest value, from 1; 0 for unknown
 
+    def take(self, rows: NDArray[np.integer]) -> "Encoded":
+        return Encoded(self.steps[rows], self.present[rows], self.bins[rows])
+
 
 @dataclass(frozen=True)
 class Encoding:
@@ -33,7 +36,7 @@ class Encoding:
         unknown = np.isnan(histories)
         scaled = ((histories - self.mean) / self.deviation).clip(-_WIDEST_DEVIATIONS, _WIDEST_DEVIATIONS)
         scaled[unknown] = 0
-        present = ~unknown.all(axis=2)
+        present = _present(histories)
         latest = _latest(histories, present)
         bins = np.where(np.isnan(latest), 0, 1 + (latest[:, :, None] > self.bin_edges).sum(axis=2))
         steps = np.concatenate([scaled, unknown[:, :, self.sometimes_unknown]], axis=2, dtype=np.float32)
@@ -41,7 +44,7 @@ class Encoding:
 
 
 def fit_encoding(histories: NDArray[np.float32], bins: int) -> Encoding:
-    present = ~np.isnan(histories).all(axis=2)
+    present = _present(histories)
     rows = histories[present]
     mean, deviation = np.zeros(rows.shape[1], np.float32), np.ones(rows.shape[1], np.float32)
     edges = np.zeros((rows.shape[1], bins - 1), np.float32)
@@ -50,7 +53,11 @@ def fit_encoding(histories: NDArray[np.float32], bins: int) -> Encoding:
             mean[index], deviation[index] = known.mean(), known.std() if np.ptp(known) else 1
         if len(known := _known(latest)):
             edges[index] = np.quantile(known, np.arange(1, bins) / bins)
-    return Encoding(mean, deviation, np.isnan(rows).any(axis=0), edges)
+    return Encoding(mean, deviation, np.isnan(rows).sum(axis=0) > 0, edges)
+
+
+def _present(histories: NDArray[np.float32]) -> NDArray[np.bool_]:
+    return np.logical_not(np.isnan(histories).all(axis=2))
 
 
 def _known(values: NDArray[np.float32]) -> NDArray[np.float64]:

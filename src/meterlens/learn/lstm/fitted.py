@@ -47,7 +47,7 @@ class FittedNetwork:
 def head_outputs(network: Network, encoded: Encoded) -> NDArray[np.float64]:
     count = len(encoded.bins)
     rows = np.minimum(np.arange(count + -count % _BLOCK_ROWS), count - 1).reshape(-1, _BLOCK_ROWS)
-    blocks = [_forward(network, Encoded(*(part[block] for part in encoded))) for block in rows]
+    blocks = [_forward(network, encoded.take(block)) for block in rows]
     return np.concatenate(blocks, axis=1, dtype=np.float64)[:, :count]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from meterlens.learn.lstm.encoding import Encoded
 from meterlens.learn.lstm.extra import eqx, jax, jnp
+from meterlens.learn.lstm.recurrence import last_output
 from meterlens.learn.lstm.settings import Settings
 
 
@@ -25,30 +26,15 @@ class Dense(eqx.Module):
 
 
 class Lstm(eqx.Module):
-    gates: Dense  # from the step's inputs and the last output to the input, forget, candidate and output gates
+    weights: jax.Array
 
     def __init__(self, inputs: int, units: int, rng: np.random.Generator) -> None:
-        self.gates = Dense(inputs + units, 4 * units, rng)
-        self.gates.bias[units : 2 * units] = 1  # start by remembering
+        bias = np.repeat([0, 1, 0, 0], units)  # start by remembering
+        self.weights = np.insert(_glorot(rng, 4 * units, inputs + units), inputs, bias, axis=1)
 
-    def __call__(self, steps: jax.Array, present: jax.Array | None = None) -> jax.Array:
-        """The last output, for steps × batch × inputs. A step that is not present leaves the state as it was."""
-
-        def advance(state: tuple, step: tuple) -> tuple[tuple, None]:
-            (output, cell), (inputs, counts) = state, step
-            admit, keep, candidate, show = jnp.split(self.gates(jnp.concatenate([inputs, output], axis=1)), 4, axis=1)
-            new_cell = _sigmoid(keep) * cell + _sigmoid(admit) * jnp.tanh(candidate)
-            new_output = _sigmoid(show) * jnp.tanh(new_cell)
-            if counts is None:
-                return (new_output, new_cell), None
-            return (jnp.where(counts[:, None], new_output, output), jnp.where(counts[:, None], new_cell, cell)), None
-
-        blank = jnp.zeros((steps.shape[1], len(self.gates.bias) // 4))
-        return jax.lax.scan(advance, (blank, blank), (steps, present))[0][0]
-
-
-def _sigmoid(values: jax.Array) -> jax.Array:
-    return 0.5 + 0.5 * jnp.tanh(0.5 * values)
+    def __call__(self, steps: jax.Array, present: jax.Array) -> jax.Array:
+        """From steps × inputs × batch to batch × units."""
+        return last_output(self.weights, steps, present).T
 
 
 class TimeBranch(eqx.Module):
@@ -58,7 +44,7 @@ class TimeBranch(eqx.Module):
         self.lstm = Lstm(channels, settings.units, rng)
 
     def __call__(self, batch: Encoded) -> jax.Array:
-        return self.lstm(jnp.swapaxes(batch.steps, 0, 1), batch.present.T)
+        return self.lstm(jnp.transpose(batch.steps, (1, 2, 0)), batch.present.T)
 
 
 class AttributeBranch(eqx.Module):
@@ -79,13 +65,14 @@ class AttributeBranch(eqx.Module):
 
     def __call__(self, batch: Encoded) -> jax.Array:
         # As a product, the look-up's gradient needs no scatter, which is slow and not repeatable on a GPU.
-        embedded = jax.nn.one_hot(batch.bins.T, self.table.shape[1]) @ self.table
+        embedded = jnp.swapaxes(self.table, 1, 2) @ jax.nn.one_hot(batch.bins.T, self.table.shape[1], axis=1)
         start, end = (
-            jnp.broadcast_to(mark, (count, *embedded.shape[1:]))
+            jnp.broadcast_to(mark[:, None], (count, *embedded.shape[1:]))
             for mark, count in ((self.marks[0], self.window // 2), (self.marks[1], (self.window - 1) // 2))
         )
         padded = jnp.concatenate([start, embedded, end])
-        return self.lstm(jnp.concatenate([padded[at : at + len(embedded)] for at in range(self.window)], axis=2))
+        windows = jnp.concatenate([padded[at : at + len(embedded)] for at in range(self.window)], axis=1)
+        return self.lstm(windows, jnp.ones(batch.bins.T.shape, bool))
 
 
 class Network(eqx.Module):

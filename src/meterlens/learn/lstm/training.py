@@ -74,7 +74,7 @@ def epochs(
         for first in range(0, steps, _STEPS_A_CALL):
             positions = first * settings.batch_size + np.arange(_STEPS_A_CALL * settings.batch_size)
             rows = order[positions % len(order)].reshape(_STEPS_A_CALL, -1)
-            batches = Encoded(*(part[rows] for part in encoded)), labels[rows].astype(np.int32)
+            batches = encoded.take(rows), labels[rows].astype(np.int32)
             state = _take_steps(state, batches, min(_STEPS_A_CALL, steps - first), settings.learning_rate)
         yield jax.block_until_ready(state.averaged)
 

@@ -15,7 +15,7 @@ _ROWS_SHOWN = 15
 
 def build(result: ValueScores, say: Say) -> Page:
     scored, months = result.scores.drop_nulls("predicted"), result.model.horizon_months
-    review, accuracy = percent(scored["review"].sum() / scored.height), percent(result.model.test_accuracy)
+    review, accuracy = percent(scored.filter(review=1).height / scored.height), percent(result.model.test_accuracy)
     headlines = [
         Headline(number(scored.height), say("value_network.score.headline.scored")),
         Headline(review, say("value_network.headline.review")),
@@ -42,7 +42,7 @@ def _answer(result: ValueScores, scored: pl.DataFrame, say: Say) -> list[str]:
     if not result.model.rule:
         name, customers, *_ = result.brief().sort("predicted").row(-1)
         return [say("value_network.score.lead.labels", name=name, share=percent(customers / scored.height))]
-    moving = percent((scored["predicted"] != scored["tier_today"]).sum() / scored.height)
+    moving = percent(scored.filter(pl.col("predicted") != pl.col("tier_today")).height / scored.height)
     lead = [say("value_network.score.lead.tiers", share=moving, months=result.model.horizon_months)]
     if (slipping := result.likely_to_slip).height:
         revenue = percent(float(slipping["year_bill_mean"].sum()) / (float(scored["year_bill_mean"].sum()) or 1))

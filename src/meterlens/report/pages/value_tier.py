@@ -25,7 +25,7 @@ def build(result: Tiering, say: Say) -> Page:
     valuable = result.profiles.filter(pl.col("tier").is_in(VALUABLE))
     headlines = [
         Headline(number(placed), say("value.tier.headline.placed")),
-        Headline(percent(valuable["share_of_revenue"].sum()), say("value.tier.headline.revenue")),
+        Headline(percent(float(valuable["share_of_revenue"].sum())), say("value.tier.headline.revenue")),
         Headline(number(watched.height), say("value.tier.headline.watch")),
     ]
     if "overdue" in result.tiers:
@@ -50,7 +50,7 @@ def build(result: Tiering, say: Say) -> Page:
 
 def _lead(result: Tiering, valuable: pl.DataFrame, watched: int, say: Say) -> list[str]:
     top = valuable if valuable.height else result.profiles.head(1)
-    shares = {name: percent(top[f"share_of_{name}"].sum()) for name in ("customers", "revenue")}
+    shares = {name: percent(float(top[f"share_of_{name}"].sum())) for name in ("customers", "revenue")}
     lead = [say("value.tier.lead.top", tiers=say.listed([tier_name(tier, say) for tier in top["tier"]]), **shares)]
     if "share_of_arrears" in result.profiles and result.profiles["share_of_arrears"].sum():
         worst = result.profiles.sort("share_of_arrears").row(-1, named=True)
