@@ -1,6 +1,5 @@
 """Between Spark DataFrames and Arrow batches."""
 
-import warnings
 from collections.abc import Iterator
 from functools import partial
 
@@ -12,6 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from meterlens.spark.batches import SparkBatches
+from meterlens.spark.failures import without_pandas_warning
 
 _ROWS_PER_MESSAGE = 65_536
 _SIGNED = {pl.UInt8: pl.Int16, pl.UInt16: pl.Int32, pl.UInt32: pl.Int64, pl.UInt64: pl.Int64}
@@ -27,7 +27,7 @@ def record_batches(frame: DataFrame) -> SparkBatches[pa.RecordBatch]:
 
 
 def gathered(frame: DataFrame) -> pa.Table:
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about pandas, which plays no part
+    with without_pandas_warning():
         return frame.toArrow()
 
 
@@ -40,7 +40,8 @@ def as_dataframe(session: SparkSession, frames: SparkBatches[pl.DataFrame], sche
         return (_decoded(arrow_schema, message) for batch in batches for message in batch.column(0).to_pylist())
 
     messages = session.createDataFrame(frames.flat_map(partial(_encoded, arrow_schema)).rdd, "message binary")
-    return messages.mapInArrow(decoded, fields)
+    with without_pandas_warning():
+        return messages.mapInArrow(decoded, fields)
 
 
 def _decoded(schema: pa.Schema, message: bytes) -> pa.RecordBatch:

@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any
 
 from pyspark import RDD, StorageLevel
+from pyspark.serializers import CPickleSerializer
 
 from meterlens.files.batches import Answer, Batch, Batches
 from meterlens.runtime import progress
 from meterlens.spark.failures import explained
-from meterlens.spark.task import Task, Work, unless_refused
+from meterlens.spark.task import Task, Work, as_records, unless_refused
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,16 @@ class SparkBatches(Batches[Batch]):
         return SparkBatches(self.rdd.mapPartitionsWithIndex(Task(work)))
 
     def shuffled(self, partitions: int) -> "SparkBatches[Batch]":
-        """Send each batch, a pair, to the partition that its first half numbers."""
-        return SparkBatches(self.rdd.partitionBy(partitions, int))
+        """Send each batch, a pair, to the partition that its first half numbers.
+
+        This is `RDD.partitionBy` less its bundling, which takes items to be small and would make one record of
+        hundreds of megabytes.
+        """
+        context, jvm = self.rdd.context, self.rdd.context._jvm
+        records = self.rdd.mapPartitions(as_records)
+        records._bypass_serializer = True
+        pairs = jvm.PairwiseRDD(records._jrdd.rdd()).asJavaPairRDD().partitionBy(jvm.PythonPartitioner(partitions, 0))
+        return SparkBatches(RDD(jvm.PythonRDD.valueOfPair(pairs), context, CPickleSerializer()))
 
     def held(self) -> "SparkBatches[Batch]":
         """On the executors' disks from the first pass on. What a lost executor held is computed again."""

@@ -1,8 +1,9 @@
 """Spark's failures as messages of one line."""
 
 import re
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors.exceptions.captured import CapturedException
@@ -27,6 +28,11 @@ def explained(failure: str, remedy: str) -> Iterator[None]:
         if "Traceback (most recent call last)" in text and "PYTHON_VERSION_MISMATCH" not in text:
             raise
         raise ClusterError(f"{failure} ({_cause(text)}). {remedy}") from error
+
+
+def without_pandas_warning() -> AbstractContextManager[object]:
+    """PySpark doubts the version of pandas, which plays no part here."""
+    return warnings.catch_warnings(action="ignore", category=FutureWarning)
 
 
 def _cause(text: str) -> str:

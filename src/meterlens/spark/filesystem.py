@@ -37,6 +37,8 @@ class FileSystems:
         with _reading(given):
             path = self._hadoop.fs.Path(given)
             system = path.getFileSystem(self._conf)
+            if system.getUri().getScheme() == "file" and not path.isAbsolute():  # the JVM's own folder may be another
+                path = self._hadoop.fs.Path(str(Path(given).absolute()))
             matches = [system.getFileStatus(path)] if system.exists(path) else list(system.globStatus(path) or ())
             if not matches:
                 raise InputError(f"{given}: there is no such file or folder.")

@@ -17,7 +17,7 @@ from pyspark.sql import SparkSession
 
 from meterlens.problems import ClusterError, MissingExtraError
 from meterlens.runtime import progress
-from meterlens.spark.failures import explained
+from meterlens.spark.failures import explained, without_pandas_warning
 
 _INSTALL_JAVA = "Install Java 17 or later (on Debian: apt install openjdk-17-jre-headless), or set JAVA_HOME to it."
 _ON_LOOPBACK = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
@@ -25,12 +25,10 @@ _ON_LOOPBACK = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhos
 
 def session_for(master: str | None) -> SparkSession:
     """A session that is running, or that spark-submit has prepared, is used as it is."""
-    if SparkContext._active_spark_context is None:
-        if "PYSPARK_GATEWAY_PORT" not in os.environ:
-            return _started(master)
-        if master is not None and not SparkConf().contains("spark.master"):
-            return SparkSession.builder.master(master).getOrCreate()
-    session = SparkSession.builder.getOrCreate()
+    if SparkContext._active_spark_context is None and "PYSPARK_GATEWAY_PORT" not in os.environ:
+        return _started(master)
+    with without_pandas_warning():
+        session = SparkSession.builder.getOrCreate()
     if master not in (None, session.sparkContext.master):
         progress.note(f"Spark is already running on {session.sparkContext.master}, so that is used.")
     return session
@@ -67,7 +65,8 @@ def _started(master: str | None) -> SparkSession:
                     SparkContext._ensure_initialized(gateway=launch_gateway(conf, {"stdout": log, "stderr": log}))
             except PySparkRuntimeError as error:
                 raise _launch_failure(Path(log.name), master, remedy) from error
-            session = SparkSession.builder.config(conf=conf).getOrCreate()
+            with without_pandas_warning():
+                session = SparkSession.builder.config(conf=conf).getOrCreate()
     progress.note(f"Spark {session.version} is running on {session.sparkContext.master}. Its log is {log.name}.")
     atexit.register(session.stop)
     return session

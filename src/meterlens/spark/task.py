@@ -40,6 +40,13 @@ class Task:
                 pass
 
 
+def as_records(pairs: Iterable[tuple[int, Any]]) -> Iterator[bytes]:
+    """In the form that the JVM shuffles: a partition's number, then what goes there."""
+    for pair in pairs:
+        yield pair[0].to_bytes(8, "big")
+        yield pickle.dumps(pair, pickle.HIGHEST_PROTOCOL)
+
+
 def unless_refused(items: Iterable[Any]) -> Iterator[Any]:
     """Pass on what tasks gave, raising the first error that one of them met."""
     for item in items:
