@@ -56,8 +56,9 @@ def demo(
         written(tariff_design(readings, current="flat", signal=load, model=segments))
         written(target(readings, window="17:00-20:00", kw=150, weather=weather, model=segments))
 
-        written(forecast(load, weather=weather, days=3, seed=seed))
-        written(backtest(load, weather=weather, from_=TODAY - timedelta(days=DAYS - 1), to=TODAY, seed=seed))
+        written(forecast(load, unit="mw", weather=weather, days=3, seed=seed))
+        first_day = TODAY - timedelta(days=DAYS - 1)
+        written(backtest(load, unit="mw", weather=weather, from_=first_day, to=TODAY, seed=seed))
 
         written(value_tier(bills, customers=customers, within="customer_class"))
         if find_spec("jax"):
