@@ -134,10 +134,11 @@ def _check(tiers: int, billed: Billed | None) -> None:
 def _month_end(as_of: str | date | None) -> date | None:
     if as_of is None:
         return None
-    parts = re.fullmatch(r"([12]\d{3})[-/]?(0?[1-9]|1[0-2])(-\d\d([ T].*)?)?", str(as_of).strip())
-    if not parts:
-        raise OptionError(f"--as-of is {str(as_of)!r}, but must be a month, such as 2025-06.")
-    return month_end(month_number(date(int(parts[1]), int(parts[2]), 1)))
+    if parts := re.fullmatch(r"([12]\d{3})[-/]?(0?[1-9]|1[0-2])(?:-(\d\d)(?:[ T].*)?)?", str(as_of).strip()):
+        end = month_end(month_number(date(int(parts[1]), int(parts[2]), 1)))
+        if int(parts[3] or 1) in (1, end.day):  # a month is often written as its first or last day
+            return end
+    raise OptionError(f"--as-of is {str(as_of)!r}, but must be a month, such as 2025-06.")
 
 
 def read_book(bills: Source, customers: Source | None, within: str | None, reading: ReadOptions) -> Book:
@@ -154,6 +155,8 @@ def read_book(bills: Source, customers: Source | None, within: str | None, readi
     named = [role.name for role in roles if role.name != "label" and role.name in table.columns]
     numbers = pl.selectors.numeric() - pl.selectors.by_name(named)
     frame = _one_row_each(replace(table, frame=table.frame.select(*named, numbers.name.prefix(CUSTOMER_NUMBER))))
+    if within:  # "Home" and "home" are one class
+        frame = frame.with_columns(group=pl.col("group").str.normalize("NFKC").str.to_lowercase(), as_written="group")
     if within and frame["group"].n_unique() > MOST_CLASSES:
         raise OptionError(
             f"--within {within}: the column has {frame['group'].n_unique():,} different values, and at most "

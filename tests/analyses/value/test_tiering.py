@@ -57,6 +57,13 @@ def test_within_gives_what_each_class_would_get_alone():
     assert "diamond" in alone["tier"]
 
 
+def test_a_class_is_the_same_in_capitals():
+    shouted = CUSTOMERS.with_columns(pl.col("customer_class").str.to_uppercase())
+    mixed = pl.concat([shouted.head(5), CUSTOMERS.tail(-5)])
+    found, clean = (ml.value_tier(BILLS, customers=one, within="customer_class").tiers for one in (mixed, CUSTOMERS))
+    assert_frame_equal(found, clean.with_columns(mixed["customer_class"]))
+
+
 def test_later_rows_change_no_cell():
     day = date(2024, 10, 31)
     later = pl.col("paid_on") > day
@@ -101,6 +108,7 @@ def test_the_command_reads_state_grid_names(cli, tmp_path, lang):
     [
         ({"tiers": 2}, "--tiers"),
         ({"as_of": "June"}, "must be a month"),
+        ({"as_of": "2025-06-15"}, "must be a month"),
         ({"as_of": "2001-01"}, "2023-01 to 2025-12"),
         ({"as_of": "2031-01"}, "2023-01 to 2025-12"),
         ({"within": "customer_class"}, "--customers"),

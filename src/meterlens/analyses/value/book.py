@@ -21,7 +21,7 @@ class Book:
     bills: Batches[pl.DataFrame]
     schema: pl.Schema
     source: str  # the bills' name, for messages
-    # One row each: customer_id, any of capacity_kva, opened_on and closed_on, `group`, and further numbers.
+    # One row each: customer_id, any of capacity_kva, opened_on, closed_on, `group` and `as_written`, and further numbers.
     customers: pl.DataFrame | None
     findings: tuple[Finding, ...]
 

@@ -20,7 +20,9 @@ SHORTEST_SILENCE_MONTHS = 4
 def with_customers(accounts: pl.DataFrame, customers: pl.DataFrame | None, day: date) -> pl.DataFrame:
     """Everyone in either table, by id, with `months_open` and a code in `unplaced` for those who can have no tier."""
     table = accounts
-    if customers is not None:
+    if customers is not None and customers["customer_id"].equals(accounts["customer_id"]):
+        table = accounts.hstack(customers.drop("customer_id"))
+    elif customers is not None:
         table = accounts.join(customers, "customer_id", how="full", coalesce=True, maintain_order="left_right")
         table = table if table.height == accounts.height else table.sort("customer_id")
     if "opened_on" in table:

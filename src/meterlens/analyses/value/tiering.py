@@ -121,7 +121,7 @@ def _tiers_table(table: pl.DataFrame, within: str | None) -> pl.DataFrame:
         "watch",
     )
     if within:
-        output.insert_column(2, table["group"].alias("class" if within in output else within))
+        output.insert_column(2, table["as_written"].alias("class" if within in output else within))
     return output
 
 
