@@ -135,7 +135,7 @@ def tier_speed(scale):
     rows = [
         (name, cost.seconds, cost.cpu_seconds, cost.peak_gib) for name, cost in (("meterlens", ours), ("pandas", peer))
     ]
-    yield pl.DataFrame(rows, ["", "seconds", "CPU seconds", "peak GiB"], orient="row")
+    yield pl.DataFrame(rows, ["program", "seconds", "CPU seconds", "peak GiB"], orient="row")
 
 
 def _examples_file(scale):

@@ -21,7 +21,8 @@ class Book:
     bills: Batches[pl.DataFrame]
     schema: pl.Schema
     source: str  # the bills' name, for messages
-    # One row each: customer_id, any of capacity_kva, opened_on, closed_on, `group` and `as_written`, and further numbers.
+    # One row each: customer_id, further numbers, and any of capacity_kva, opened_on and closed_on. With classes, also
+    # `group` and the class `as_written`.
     customers: pl.DataFrame | None
     findings: tuple[Finding, ...]
 

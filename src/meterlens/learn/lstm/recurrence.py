@@ -17,9 +17,9 @@ def last_output(weights: jax.Array, steps: jax.Array, present: jax.Array) -> jax
     return _forward(weights, steps, present)[0]
 
 
-def _gates(squashed: jax.Array) -> tuple[jax.Array, ...]:
+def _gates(sums: jax.Array) -> tuple[jax.Array, ...]:
     """One tanh serves all four, since the sigmoid of x is (1 + tanh(x / 2)) / 2."""
-    admit, keep, candidate, show = jnp.split(squashed, 4)
+    admit, keep, candidate, show = jnp.split(jnp.tanh(sums), 4)
     return 0.5 + 0.5 * admit, 0.5 + 0.5 * keep, candidate, 0.5 + 0.5 * show
 
 
@@ -30,10 +30,10 @@ def _forward(weights: jax.Array, steps: jax.Array, present: jax.Array) -> tuple[
     def advance(state: tuple, step: tuple) -> tuple[tuple, tuple]:
         (output, cell), (inputs, counts) = state, step
         joined = jnp.concatenate([inputs, ones, output])
-        squashed = jnp.tanh(halved @ joined)
-        admit, keep, candidate, show = _gates(squashed)
+        sums = halved @ joined
+        admit, keep, candidate, show = _gates(sums)
         new_cell = jnp.where(counts, keep * cell + admit * candidate, cell)
-        return (jnp.where(counts, show * jnp.tanh(new_cell), output), new_cell), (joined, squashed, cell)
+        return (jnp.where(counts, show * jnp.tanh(new_cell), output), new_cell), (joined, sums, cell)
 
     blank = jnp.zeros((units, steps.shape[2]))
     (output, _), kept = jax.lax.scan(advance, (blank, blank), (steps, present))
@@ -46,8 +46,8 @@ def _backward(saved: tuple, by_last_output: jax.Array) -> tuple:
     units, backwards = len(by_last_output), weights.T
 
     def retreat(state: tuple, step: tuple) -> tuple[tuple, jax.Array]:
-        (by_output, by_cell, by_weights), (counts, (joined, squashed, last_cell)) = state, step
-        admit, keep, candidate, show = _gates(squashed)
+        (by_output, by_cell, by_weights), (counts, (joined, sums, last_cell)) = state, step
+        admit, keep, candidate, show = _gates(sums)
         shown = jnp.tanh(keep * last_cell + admit * candidate)
         through_output = jnp.where(counts, by_output, 0)
         through_cell = jnp.where(counts, by_cell + by_output * show * (1 - shown**2), 0)
