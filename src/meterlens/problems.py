@@ -37,6 +37,11 @@ def require_choice(option: str, value: object, choices: Collection[object]) -> N
         raise OptionError(f"{option} is {value!r}, but must be one of: {', '.join(map(str, choices))}.")
 
 
+def require_range(option: str, value: float, least: int, most: int) -> None:
+    if not least <= value <= most:
+        raise OptionError(f"{option} is {value}, but must be from {least:,} to {most:,}.")
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """Something repaired, left out or worth knowing. The catalogue words `area.name` as `area.finding.name`."""

@@ -11,7 +11,7 @@ from meterlens.analyses.outage.labelled import label_role, labelled
 from meterlens.analyses.outage.life_support import marked_batches, marked_table
 from meterlens.analyses.outage.model import KIND, OutageModel
 from meterlens.analyses.outage.scoring import OutageScores, require_columns, score
-from meterlens.analyses.outage.settings import Method, Outliers, Settings, require_range
+from meterlens.analyses.outage.settings import Method, Outliers, Settings
 from meterlens.analyses.outage.training import OutageTraining, train
 from meterlens.analyses.outage.updating import OutageUpdate, update
 from meterlens.api.cluster import Spark
@@ -23,7 +23,7 @@ from meterlens.files.options import ReadOptions, Source
 from meterlens.files.table import Role, TableBatches, customer_batches, read_table
 from meterlens.files.table_roles import Others
 from meterlens.learn.forest.forest import Draw
-from meterlens.problems import OptionError
+from meterlens.problems import OptionError, require_range
 
 ModelSource: TypeAlias = str | PathLike[str] | OutageTraining | OutageModel
 

@@ -134,6 +134,17 @@ def test_outages_after_the_contact_log_ends_give_no_label(utility):
     assert long.equals(short) and 0 < short.count() < 1000
 
 
+def test_outages_before_the_contact_log_begins_give_no_label(utility):
+    customers, tables, _ = utility
+    late = tables["contacts"].filter(pl.col("timestamp") >= datetime(2025, 8, 1))
+    since = tables["outages"].filter(pl.col("start") >= late["timestamp"].min().date())
+    every, logged = (features(customers, outages, late)["label"] for outages in (tables["outages"], since))
+    assert (
+        every.equals(logged)
+        and 0 < every.count() < features(customers, tables["outages"], tables["contacts"])["label"].count()
+    )
+
+
 def test_the_whole_chain_finds_the_planted_sensitivity(utility, tmp_path):
     customers, tables, truth = utility
     built = ml.outage_features(customers, **tables)

@@ -166,3 +166,21 @@ def test_real_table_with_gaps_flags_and_dead_columns(shared_data):
     figures = ml.outage_train(shared_data / "rare" / "thyroid.parquet", **QUICK).figures()
     assert (figures["customers"], figures["sensitive"]) == (3772, 231)
     assert figures["average_precision"] > 0.9 and not figures["gives_label_away"]
+
+
+def test_row_numbers_and_second_ids_are_never_features():
+    table = customers().sort("label", maintain_order=True).with_columns(yearly_kwh=(pl.col("kwh") * 1000).round())
+    row = pl.int_range(pl.len())
+    numbered = table.with_columns(position=row + 1, contract_no=row * 977, phone=13_800_000_000 + row * 50)
+    plain, other = (ml.outage_train(each, **FOREST) for each in (table, numbered))
+    assert_frame_equal(other.validation, plain.validation)
+    assert set(other.findings.filter(code="outage.identifier")["detail"]) == {"position", "contract_no", "phone"}
+    assert "yearly_kwh" in other.model.columns
+
+
+def test_a_label_of_not_available_is_no_label_but_none_may_be_a_value():
+    table = customers()
+    unknown = pl.col("visits") > 2
+    words = pl.when(unknown).then(pl.lit("N/A")).otherwise(pl.col("label").replace_strict({0: "none", 1: "called"}))
+    worded = ml.outage_train(table.with_columns(label=words), **FOREST)
+    assert_frame_equal(worded.validation, ml.outage_train(table.filter(~unknown), **FOREST).validation)

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from meterlens.files.table_cells import parse_flags
+from meterlens.files.values.numbers import MISSING_WORDS
 from meterlens.problems import InputError
 
 _SHOWN_VALUES = 6
+_NO_LABEL = [word for word in MISSING_WORDS if word not in ("-", "none", "nil", "无")]  # these may mean "no"
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,9 @@ class Classes:
 
 
 def label_text(label: pl.Expr) -> pl.Expr:
-    """Without the differences that a spreadsheet makes: case, spaces, and 1.0 for 1."""
-    return label.str.strip_chars().str.to_lowercase().str.replace(r"^(-?\d+)[.,]0+$", "$1").replace("", None)
+    """Without the differences that a spreadsheet makes: case, spaces, 1.0 for 1, and N/A for a blank."""
+    text = label.str.strip_chars().str.to_lowercase().str.replace(r"^(-?\d+)[.,]0+$", "$1")
+    return text.replace(_NO_LABEL, None)
 
 
 def classes_of(counts: Counter[str], positive: str | None, column: str, source: str) -> Classes:

@@ -77,11 +77,12 @@ def build_features(
         raise OptionError("Without --outages or --contacts the date cannot be inferred. Give it with --as-of.")
 
     features, findings = _known_on(day, customers, history, sources.bills)
-    period_end = day + days * _DAY
+    period_start, period_end = day, day + days * _DAY
     if contacts and records_end and contacts.frame.height >= _BUSY_LOG_CONTACTS:
-        # A busy log that falls silent has ended: silence after a later outage says nothing about a customer.
-        period_end = min(period_end, records_end)
-    features = _with_labels(features, history.labels(*(datetime.combine(each, time()) for each in (day, period_end))))
+        # Before a busy log begins and after it ends, silence in an outage says nothing about a customer.
+        period_start, period_end = max(day, contacts.frame["timestamp"][0].date()), min(period_end, records_end)
+    labels = history.labels(datetime.combine(period_start, time()), datetime.combine(period_end, time()))
+    features = _with_labels(features, labels)
     current = None
     if as_of is None:
         progress.note(f"No --as-of: `features` is as of {day}, to train on; `current` as of {records_end}, to score.")

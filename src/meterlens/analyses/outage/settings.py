@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from meterlens.learn.forest.forest import Draw
-from meterlens.problems import OptionError, require_choice
+from meterlens.problems import require_choice, require_range
 
 Method = Literal["blend", "poscc"]
 Outliers = Literal["impossible", "extreme"]
@@ -29,8 +29,3 @@ class Settings:
         require_range("--trees", self.trees, 1, 10_000)
         require_range("--depth", self.depth, 1, 100)
         require_range("--smote-ratio", self.smote_ratio, 0, 1)
-
-
-def require_range(option: str, value: float, least: int, most: int) -> None:
-    if not least <= value <= most:
-        raise OptionError(f"{option} is {value}, but must be from {least:,} to {most:,}.")

@@ -11,6 +11,7 @@ from meterlens.analyses.outage.columns import column_table
 from meterlens.analyses.outage.comparison import compare_methods
 from meterlens.analyses.outage.fitting import EVERY_ROW, fit_members
 from meterlens.analyses.outage.folds import Folds
+from meterlens.analyses.outage.identifiers import without_identifiers
 from meterlens.analyses.outage.labelled import Labelled
 from meterlens.analyses.outage.measures import Ranking
 from meterlens.analyses.outage.member import Member
@@ -90,6 +91,7 @@ class OutageTraining(Result):
 
 
 def train(table: Labelled, settings: Settings, fold_count: int, compare: bool) -> OutageTraining:
+    table = without_identifiers(table)
     folds = Folds.for_table(table, fold_count)
     member, *tested = fit_members(table, settings, folds, [EVERY_ROW, *range(folds.tested)])
     scored = out_of_fold(table, folds, score=[each.scores for each in tested])

@@ -13,6 +13,7 @@ from meterlens.report.page import Block, Cell, Headline, Page, Section, Table, T
 
 _CURVE_POINTS = 150
 _SHOWN_FEEDERS = 10
+_SUREST = 0.99  # no test can vouch for further nines
 
 
 def build(result: OutageScores, say: Say) -> Page:
@@ -60,11 +61,15 @@ def build(result: OutageScores, say: Say) -> Page:
 def _first_calls(result: OutageScores, say: Say) -> Table:
     first = result.first_calls(say).select("rank", "customer_id", "probability", "reasons", "life_support")
     rows = [
-        [rank, Cell(customer, shade=0.5 if life_support else None), percent(probability), reasons]
+        [rank, Cell(customer, shade=0.5 if life_support else None), _chance(probability), reasons]
         for rank, customer, probability, reasons, life_support in first.iter_rows()
     ]
     headers = [say(f"outage.score.column.{name}") for name in first.columns[:-1]]
     return Table(headers, rows, caption=say("outage.score.first_key"))
+
+
+def _chance(probability: float) -> str:
+    return f"> {percent(_SUREST)}" if probability > _SUREST else percent(probability)
 
 
 def _expected_reach(result: OutageScores, say: Say) -> Block:
