@@ -54,7 +54,8 @@ def accuracy(scale):
 
     Each day is forecast from the load up to the end of the day before, with observed weather and a refit every 91
     days. The test is 2014, or the last 56 days of openstef_307. One set of defaults serves all four, chosen on earlier
-    periods. The last column is the same test with each forecast issued at 10:00 on the day before.
+    periods. The band adapts to its misses between refits. The last column is the same test with each forecast issued
+    at 10:00 on the day before.
     """
     rows = []
     for grid in GRIDS:

@@ -2,8 +2,7 @@ from datetime import date
 
 import pytest
 
-from meterlens.analyses.calendar import calendar_of
-from meterlens.analyses.forecast.history import date_of, day_of
+from meterlens.analyses.calendar import calendar_of, date_of, day_of
 from meterlens.problems import OptionError
 
 
@@ -24,6 +23,12 @@ def test_a_region_has_its_own_holidays_and_bridge_days():
     assert days_with("holiday", "au-vic", *cup_week) == [4]
     assert days_with("bridge", "AU-VIC", *cup_week) == [3]
     assert days_with("holiday", "AU-NSW", *cup_week) == []
+
+
+def test_britain_has_the_bank_holidays_of_england_unless_told_otherwise():
+    easter = "2019-04-18", "2019-04-23"
+    assert days_with("holiday", "GB", *easter) == days_with("holiday", "uk", *easter) == [19, 22]
+    assert days_with("holiday", "GB-SCT", *easter) == [19]
 
 
 @pytest.mark.parametrize(("country", "weekend"), [(None, [7, 8]), ("SA", [6, 7])])

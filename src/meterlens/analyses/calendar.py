@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from meterlens.problems import OptionError
 
 _SATURDAY_AND_SUNDAY = (5, 6)
+# The holidays common to the whole United Kingdom lack Easter Monday and the late summer bank holiday.
+_USUAL_REGION = {"GB": "ENG", "UK": "ENG"}
 _IN_LIEU = re.compile("observed|substitut|alternative", re.IGNORECASE)
 
 
@@ -46,6 +49,14 @@ class Calendar:
         return ~off[1:-1] & off[:-2] & off[2:] & (holiday[:-2] | holiday[2:])
 
 
+def date_of(day: int) -> date:
+    return np.datetime64(int(day), "D").item()
+
+
+def day_of(when: date) -> int:
+    return int(np.datetime64(when, "D").astype(np.int64))
+
+
 def weekday_of(days: NDArray[np.integer]) -> NDArray[np.integer]:
     """Monday is 0."""
     return (days + 3) % 7
@@ -62,9 +73,9 @@ def calendar_of(country: str | None, first_day: int, last_day: int) -> Calendar:
     known = _public_holidays(country, range(dates[0].year, dates[-1].year + 2))
     return Calendar(
         first_day,
-        holiday_name=np.array([known.get(date, "") for date in dates]),
-        weekend=np.array([known.is_weekend(date) for date in dates]),
-        make_up=np.array([date in known.weekend_workdays for date in dates]),
+        holiday_name=np.array([known.get(day, "") for day in dates]),
+        weekend=np.array([known.is_weekend(day) for day in dates]),
+        make_up=np.array([day in known.weekend_workdays for day in dates]),
     )
 
 
@@ -72,6 +83,7 @@ def _public_holidays(country: str, years: Sequence[int]) -> Any:
     import holidays
 
     code, _, region = country.strip().upper().replace("_", "-").partition("-")
+    region = region or _USUAL_REGION.get(code, "")
     try:
         regions = {name.upper(): name for name in holidays.country_holidays(code).subdivisions}
     except (NotImplementedError, TypeError):

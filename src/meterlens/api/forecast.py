@@ -4,11 +4,11 @@ import re
 from datetime import date, time
 from typing import Unpack
 
-from meterlens.analyses.calendar import calendar_of
+from meterlens.analyses.calendar import calendar_of, day_of
 from meterlens.analyses.forecast.forecaster import METHODS
-from meterlens.analyses.forecast.history import day_of
 from meterlens.analyses.forecast.live import forecast_ahead
 from meterlens.analyses.forecast.loads import Choice, Loads, loads_of
+from meterlens.analyses.forecast.power import with_load_as_power
 from meterlens.analyses.forecast.replay import Schedule, replay
 from meterlens.analyses.forecast.results import Backtest, Forecast
 from meterlens.analyses.forecast.setting import Setting
@@ -16,12 +16,13 @@ from meterlens.analyses.forecast.weather_table import read_weather
 from meterlens.analyses.segments.model import ModelSource, open_model
 from meterlens.api.dates import day_option
 from meterlens.api.job import job
-from meterlens.api.sources import meter_data
 from meterlens.files.choices import checked
 from meterlens.files.options import ReadOptions, Source
+from meterlens.files.readings import read_readings
 from meterlens.files.table import Table
+from meterlens.meters.cleaning import cleaned
 from meterlens.meters.rules import CleaningRules
-from meterlens.problems import OptionError, require_choice
+from meterlens.problems import OptionError, require_choice, require_range
 
 MOST_DAYS = 7
 
@@ -48,7 +49,7 @@ def forecast(
     """
     _check(method, days, country)
     loads = _loads(load, train_from, model, None, reading, "forecast")
-    setting = Setting(method, days, country, _weather(weather, loads, reading), checked(reading).zone, seed)
+    setting = Setting(method, int(days), country, _weather(weather, loads, reading), checked(reading).zone, seed)
     return forecast_ahead(loads, setting)
 
 
@@ -82,7 +83,7 @@ def backtest(
     schedule = Schedule(first_day, last_day, refit_days, _minute(issued_at))
     _check(method, days, country)
     loads = _loads(load, train_from, model, schedule.first_issue_day, reading, "backtest")
-    setting = Setting(method, days, country, _weather(weather, loads, reading), checked(reading).zone, seed)
+    setting = Setting(method, int(days), country, _weather(weather, loads, reading), checked(reading).zone, seed)
     return replay(loads, setting, schedule)
 
 
@@ -100,8 +101,7 @@ def _minute(issued_at: str | time | None) -> int | None:
 
 def _check(method: str, days: int, country: str | None) -> None:
     require_choice("--method", method, METHODS)
-    if days not in range(1, MOST_DAYS + 1):
-        raise OptionError(f"--days is {days}, but must be from 1 to {MOST_DAYS}.")
+    require_range("--days", days, 1, MOST_DAYS)
     calendar_of(country, 0, 0)  # a wrong code is refused before a long read
 
 
@@ -119,7 +119,10 @@ def _loads(
     command: str,
 ) -> Loads:
     segments = None if model is None else open_model(model)
-    named = "series" in checked(reading).columns
+    choices = checked(reading)
+    named = "series" in choices.columns
     choice = Choice(_day("--train-from", train_from), named, segments, placed_before, reading.get("zeros") == "real")
-    data = meter_data(source, reading, CleaningRules(repair=False))
-    return loads_of(data, choice, command)
+    rows = read_readings(source, reading)
+    if not (segments or choices.cumulative):
+        rows = with_load_as_power(rows, choices.columns)
+    return loads_of(cleaned(rows, reading, CleaningRules(repair=False)), choice, command)

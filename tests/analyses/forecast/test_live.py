@@ -149,3 +149,31 @@ def test_similar_days_share_the_type_and_the_weather():
 def test_refusals_name_the_cause(load, options, error, words):
     with pytest.raises(error, match=words):
         ml.forecast(load, **options)
+
+
+@pytest.mark.parametrize(("earlier", "later"), [(60, 15), (15, 60)])
+def test_a_load_keeps_its_size_when_its_interval_changes(earlier, later):
+    load = pl.concat([load_of(grid(minutes=earlier), day(28)), grid(minutes=later).filter(STAMP.ge(day(28)))[:, :2]])
+    fine = grid(minutes=15)
+    assert mape(ml.forecast(load.filter(STAMP.lt(day(43))), weather=weather_of(fine)), fine) < 3
+
+
+def test_days_of_zeros_are_a_dropout_once_the_load_is_back():
+    zeroed, blank = (changed(LOAD, day(35), day(40), value) for value in (0, None))
+    assert_frame_equal(ml.forecast(zeroed).forecast, ml.forecast(blank).forecast)
+
+
+def test_a_load_in_ten_thousands_of_kilowatts_stays_so():
+    result = ml.forecast(LOAD.rename({"load": "负荷(万kW)"}))
+    assert result.figures()["unit"] == "万kW"
+    assert_frame_equal(result.forecast, ml.forecast(LOAD).forecast)
+
+
+def test_a_spike_is_not_the_past_week_s_peak():
+    spiked = changed(LOAD, day(40, 3), day(40, 4), 900)
+    assert ml.forecast(spiked).recent["load"].max() == pytest.approx(LOAD.filter(STAMP.ge(day(36)))["load"].max())
+
+
+def test_closing_zeros_are_a_dropout_for_a_week_and_then_a_shutdown():
+    assert mape(ml.forecast(changed(LOAD, day(39), day(43), 0), weather=WEATHER), GRID) < 5
+    assert ml.forecast(changed(LOAD, day(30), day(43), 0)).forecast["forecast"].mean() < 0.1 * LOAD["load"].mean()

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import meterlens as ml
-from meterlens.analyses.forecast.history import day_of
+from meterlens.analyses.calendar import day_of
 from meterlens.analyses.forecast.weather import weather_by_hour
 from tests.analyses.forecast.grids import STAMP, day, grid, load_of, weather_of
 
@@ -43,3 +43,16 @@ def test_each_series_may_have_its_own_weather():
 def test_a_hole_in_the_weather_is_carried_over_with_a_finding():
     result = ml.backtest(LOAD, weather=WEATHER.filter(STAMP.dt.date() != day(25).date()), **PERIOD)
     assert result.findings.select("code", "detail").rows() == [("forecast.weather_carried", "2024-05-03")]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("平均温度℃", "最高温度℃", "最低温度℃"), ("temperature_2m_mean", "temperature_2m_max", "temperature_2m_min")],
+)
+def test_temperatures_are_known_with_a_unit_or_height_in_their_names(names):
+    daily = WEATHER.group_by(date=STAMP.dt.date()).agg(
+        temperature=pl.mean("temperature"), temperature_max=pl.max("temperature"), temperature_min=pl.min("temperature")
+    )
+    renamed = daily.rename(dict(zip(daily.columns[1:], names, strict=True)))
+    plain, other = (ml.backtest(LOAD, weather=table, **PERIOD).forecast for table in (daily, renamed))
+    assert other.equals(plain)

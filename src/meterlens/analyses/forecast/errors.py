@@ -8,14 +8,17 @@ from meterlens.analyses.forecast.history import HOURS, Days, Floats, Horizon, ho
 from meterlens.analyses.forecast.method import Guesses, Past
 
 _BAND_QUANTILES = (0.1, 0.9)
+_MISSES_WANTED = 1 - (_BAND_QUANTILES[1] - _BAND_QUANTILES[0])
 _BAND_DAYS = 365
 _RECENT_DAYS = 14
 _LATEST_SHARE, _RECENT_SHARE = 0.15, 0.5  # of the latest error and the mean recent one, added to a forecast
 _LARGEST_FOLLOWED = 1.0  # one strange day must not move the next fortnight
+_CHANCE_LEAN = 0.3  # a fortnight's errors can favour a plain repeat this much by luck
 _RECENT_POWER = 0.6  # how closely the band follows the size of the recent errors
 # Held-out errors flatter a method, which saw the days on both sides and chose its settings on them.
 _OPTIMISM = 1.03
-_HANDICAP_DAYS = 2  # in a short history, those that are followed overstate the errors to come
+_STRETCH_RATE = 0.2  # the logarithm of the band's width moves by this times a day's excess share of misses
+_MOST_STRETCH = 2.0
 _TINY = 1e-9
 
 
@@ -32,48 +35,81 @@ class ErrorRecord:
     def __init__(self, held_out: Guesses, past: Past, horizon: Horizon, follows_errors: bool, last_day: int) -> None:
         slots = held_out.load.shape[1]
         self._back = horizon.days_back(slots) + np.arange(_RECENT_DAYS)[:, None]
+        self._repeats_back = np.stack([self._back[0], np.full(slots, horizon.week_days)])
         self._follows_errors = follows_errors
         self._first_day = past.first_day - int(self._back.max())
-        self._raw, self._issued, self._novelty = np.full((3, last_day - self._first_day + 1, slots), np.nan)
+        shape = last_day - self._first_day + 1, slots
+        self._raw, self._leaned, self._issued, self._novelty, self._reach = np.full((5, *shape), np.nan)
+        self._towards_repeats = np.full((len(self._repeats_back), *shape), np.nan)
+        self._stretch = 1.0
         days, raw, novelty = held_out.days[-_BAND_DAYS:], held_out.load[-_BAND_DAYS:], held_out.novelty[-_BAND_DAYS:]
-        issued = self._enter(Guesses(days, raw, novelty), past)
+        loads = self._recent_loads(past, days)
+        issued = self._enter(Guesses(days, raw, novelty), past, loads)
 
         errors = (past.trusted[days - past.first_day] - issued) / novelty
         by_hour = hourly(_slot_means(np.abs(errors)))
         smoothed = np.convolve(np.pad(by_hour, 1, "edge"), [0.25, 0.5, 0.25], "valid")
         self._usual_size = np.repeat(np.maximum(smoothed, 0.1 * by_hour.mean()) + _TINY, slots // HOURS)
-        relative = errors / (self._usual_size * self._recent_size(days, past))
+        relative = errors / (self._usual_size * self._recent_size(days, loads))
         low, high = np.quantile(relative[~np.isnan(relative)], _BAND_QUANTILES)
         # The band is centred on the forecast, since a bias in few past errors says little about the next.
-        self._half_width = (high - low) / 2 * _OPTIMISM * len(days) / (len(days) + _HANDICAP_DAYS * follows_errors)
+        self._half_width = (high - low) / 2 * _OPTIMISM
 
     def issue(self, guesses: Guesses, past: Past) -> Band:
-        forecast = self._enter(guesses, past)
-        reach = self._half_width * self._usual_size * self._recent_size(guesses.days, past) * guesses.novelty
+        """For one day. Days must come in order."""
+        days, loads = guesses.days, self._recent_loads(past, guesses.days)
+        forecast = self._enter(guesses, past, loads)
+        self._adapt_to_misses(days, loads)
+        reach = self._stretch * self._half_width * self._usual_size * self._recent_size(days, loads) * guesses.novelty
+        self._reach[days - self._first_day] = reach
         return Band(forecast, forecast - reach, forecast + reach)
 
-    def _enter(self, guesses: Guesses, past: Past) -> Floats:
+    def _enter(self, guesses: Guesses, past: Past, loads: Floats) -> Floats:
         rows = guesses.days - self._first_day
-        self._raw[rows], self._novelty[rows], self._issued[rows] = guesses.load, guesses.novelty, guesses.load
+        self._novelty[rows], self._issued[rows] = guesses.novelty, guesses.load
         if self._follows_errors:
-            errors = self._recent(past.trusted, past.first_day, guesses.days) - self._own(self._raw, guesses.days)
-            errors = np.nan_to_num(errors).clip(-_LARGEST_FOLLOWED, _LARGEST_FOLLOWED)
-            self._issued[rows] += _LATEST_SHARE * errors[:, 0] + _RECENT_SHARE * errors.mean(axis=1)
+            self._leaned[rows] = self._leaning_to_repeats(guesses, past, loads)
+            errors = np.nan_to_num(loads - self._own(self._leaned, guesses.days))
+            errors = errors.clip(-_LARGEST_FOLLOWED, _LARGEST_FOLLOWED)
+            self._issued[rows] = self._leaned[rows] + _LATEST_SHARE * errors[:, 0] + _RECENT_SHARE * errors.mean(axis=1)
         return self._issued[rows]
 
-    def _recent_size(self, days: Days, past: Past) -> Floats:
+    def _leaning_to_repeats(self, guesses: Guesses, past: Past, loads: Floats) -> Floats:
+        """Move towards the latest 24 hours, and towards last week, as far as that would clearly have helped lately."""
+        days, rows = guesses.days, guesses.days - self._first_day
+        repeats = _looking_back(past.filled, past.first_day, days, self._repeats_back)
+        self._raw[rows], self._towards_repeats[:, rows] = guesses.load, repeats.swapaxes(0, 1) - guesses.load
+        errors, leaned = loads - self._own(self._raw, days), guesses.load
+        for towards in self._towards_repeats:
+            moves = np.where(np.isnan(errors), np.nan, self._own(towards, days))
+            best_share = np.nansum(moves * errors, axis=(1, 2)) / (np.nansum(moves**2, axis=(1, 2)) + _TINY)
+            leaned = leaned + (best_share - _CHANCE_LEAN).clip(0, 1)[:, None] * np.nan_to_num(towards[rows])
+        return leaned
+
+    def _adapt_to_misses(self, days: Days, loads: Floats) -> None:
+        """Adaptive conformal inference (Gibbs and Candès, 2021), on the latest 24 hours of the bands issued."""
+        beyond = (np.abs(loads - self._own(self._issued, days)) - self._own(self._reach, days))[:, 0]
+        if known := np.count_nonzero(~np.isnan(beyond)):
+            step = np.exp(_STRETCH_RATE * (np.count_nonzero(beyond > 0) / known - _MISSES_WANTED))
+            self._stretch = min(max(self._stretch * step, 1 / _MOST_STRETCH), _MOST_STRETCH)
+
+    def _recent_size(self, days: Days, loads: Floats) -> Floats:
         """Days × 1: the errors before each day, against the usual ones."""
-        errors = self._recent(past.trusted, past.first_day, days) - self._own(self._issued, days)
-        sizes = np.abs(errors) / (self._own(self._novelty, days) * self._usual_size)
+        sizes = np.abs(loads - self._own(self._issued, days)) / (self._own(self._novelty, days) * self._usual_size)
         return np.maximum(np.nan_to_num(sizes, nan=1).mean(axis=(1, 2)), 0.1)[:, None] ** _RECENT_POWER
 
-    def _own(self, values: Floats, days: Days) -> Floats:
-        return self._recent(values, self._first_day, days)
+    def _recent_loads(self, past: Past, days: Days) -> Floats:
+        """Days × lags × slots: the latest loads known when each day's forecast was issued."""
+        return _looking_back(past.trusted, past.first_day, days, self._back)
 
-    def _recent(self, values: Floats, first_day: int, days: Days) -> Floats:
-        """Days × lags × slots: the latest values known when each day's forecast was issued."""
-        rows = days[:, None, None] - first_day - self._back
-        return np.where(rows < 0, np.nan, values[np.maximum(rows, 0), np.arange(values.shape[1])])
+    def _own(self, values: Floats, days: Days) -> Floats:
+        """The entries of this record for the same moments."""
+        return _looking_back(values, self._first_day, days, self._back)
+
+
+def _looking_back(values: Floats, first_day: int, days: Days, back: Days) -> Floats:
+    rows = days[:, None, None] - first_day - back
+    return np.where(rows < 0, np.nan, values[np.maximum(rows, 0), np.arange(values.shape[1])])
 
 
 def _slot_means(values: Floats) -> Floats:

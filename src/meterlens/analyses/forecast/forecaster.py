@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from meterlens.analyses.calendar import date_of
 from meterlens.analyses.forecast.blend import fit_blend
 from meterlens.analyses.forecast.drivers import Drivers
 from meterlens.analyses.forecast.errors import Band, ErrorRecord
-from meterlens.analyses.forecast.history import Days, History, Horizon, date_of
+from meterlens.analyses.forecast.history import Days, History, Horizon
 from meterlens.analyses.forecast.lags import WINDOW_DAYS
 from meterlens.analyses.forecast.last_week import fit_last_week
 from meterlens.analyses.forecast.method import Method, Past, Training
-from meterlens.analyses.forecast.repair import Repaired, repaired
+from meterlens.analyses.forecast.repair import Repaired, plausible, repaired
 from meterlens.analyses.forecast.scale import Scale
 from meterlens.analyses.forecast.svr import fit_similar_day, fit_svr
 from meterlens.problems import InputError
@@ -71,7 +72,7 @@ def recent_past(known: History) -> Repaired:
 
 def _training_days(known: History, day: int, drivers: Drivers) -> Days:
     """The last row is the day of issue, which is unfinished."""
-    read = known.known_days()
+    read = plausible(known).known_days()
     read = read[read < known.days[-1]]
     if len(read) < FEWEST_DAYS:
         raise UnforecastableError(

@@ -1,7 +1,6 @@
 """What a forecast may know, and when it is made. Days count from 1970-01-01; a slot is one interval of a day."""
 
 from dataclasses import dataclass, replace
-from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +9,6 @@ Floats = NDArray[np.floating]
 Days = NDArray[np.int64]
 
 HOURS = 24
-
-
-def date_of(day: int) -> date:
-    return np.datetime64(int(day), "D").item()
-
-
-def day_of(when: date) -> int:
-    return int(np.datetime64(when, "D").astype(np.int64))
 
 
 def by_hour(curves: np.ndarray) -> np.ndarray:

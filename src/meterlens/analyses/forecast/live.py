@@ -1,18 +1,20 @@
 """The forecast for the days after the load ends."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
+from meterlens.analyses.calendar import date_of
 from meterlens.analyses.forecast.drivers import Drivers
 from meterlens.analyses.forecast.forecaster import FEWEST_DAYS, Forecaster, UnforecastableError, recent_past
-from meterlens.analyses.forecast.history import HOURS, Days, Horizon, date_of
+from meterlens.analyses.forecast.history import HOURS, Days, Horizon
 from meterlens.analyses.forecast.large_meters import LatestUse, large_meters
 from meterlens.analyses.forecast.likeness import most_like
 from meterlens.analyses.forecast.loads import Loads
+from meterlens.analyses.forecast.repair import repaired
 from meterlens.analyses.forecast.results import Forecast
 from meterlens.analyses.forecast.rows import forecast_rows, history_findings, on_days, stamps_of
 from meterlens.analyses.forecast.series import LoadSeries
@@ -73,11 +75,13 @@ def _answer(
     peak_hour = int(np.max([band.forecast for band in bands], axis=0).argmax()) * HOURS // history.slots
     large = large_meters(uses, series.segment or 0, int(days[0]), peak_hour) if uses else []
     similar = most_like(int(days[0]), forecaster.training_days, recipe.drivers, _SIMILAR_DAYS)
+    # A spike in the past would pass for its peak.
+    sound = replace(series, history=replace(history, load=repaired(history).trusted))
     return _Answer(
         rows=forecast_rows(series, days, bands, zone),
-        recent=_curves(series, days[0] - np.arange(_RECENT_DAYS, 0, -1)),
-        similar_days=_described(series, similar, recipe.drivers),
-        similar_curves=_curves(series, similar),
+        recent=_curves(sound, days[0] - np.arange(_RECENT_DAYS, 0, -1)),
+        similar_days=_described(sound, similar, recipe.drivers),
+        similar_curves=_curves(sound, similar),
         training_days=len(forecaster.training_days),
         findings=history_findings(series) + large,
     )

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from meterlens.analyses.forecast.large_meters import LatestUse
+from meterlens.analyses.forecast.power import names_series
 from meterlens.analyses.forecast.series import (
     LoadSeries,
     empty_series,
@@ -18,7 +19,6 @@ from meterlens.analyses.forecast.series import (
 )
 from meterlens.analyses.segments.model import SegmentModel
 from meterlens.files.rows import Inferred
-from meterlens.files.vocabulary import rank_of
 from meterlens.meters.curves import DayCurves, MeterData
 from meterlens.meters.summary import CleaningSummary
 from meterlens.meters.totals import Totals, totals_of
@@ -76,7 +76,7 @@ def loads_of(data: MeterData, choice: Choice, command: str) -> Loads:
             _Part.merge, "Gathering the load"
         )
 
-    named = not choice.model and (choice.series_named or all(map(_names_series, data.inferred)))
+    named = not choice.model and (choice.series_named or all(map(names_series, data.inferred)))
     nameless = not choice.model and all(map(_is_nameless, data.inferred))
     apart = named or (nameless and len(data.inferred) == 1)
     part = gathered(apart)
@@ -102,10 +102,6 @@ def loads_of(data: MeterData, choice: Choice, command: str) -> Loads:
         None,
         cleaning,
     )
-
-
-def _names_series(file: Inferred) -> bool:
-    return "meter_id" in file.columns and rank_of(file.columns["meter_id"], "series") is not None
 
 
 def _is_nameless(file: Inferred) -> bool:

@@ -1,6 +1,6 @@
 """Faults and gaps in a history, mended from that history alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from meterlens.analyses.forecast.history import HOURS, Floats, History
 
 _SHORT_GAP_HOURS = 2
+_SHUT_DOWN_DAYS = 7
 _IMPLAUSIBLE_SPANS = 3.0  # how far beyond the usual range a value may lie, in widths of that range
 _SPIKE_JUMPS = 8.0  # a spike is this many times an ordinary large jump ...
 _SPIKE_SHARE = 0.2  # ... and this share of the typical load
@@ -25,15 +26,22 @@ class Repaired:
 
 
 def repaired(history: History) -> Repaired:
-    trusted = np.where(_implausible(history), np.nan, history.load)
+    trusted = plausible(history).load
     trusted[_spikes(trusted)] = np.nan
     return Repaired(history.first_day, trusted, _filled(trusted))
+
+
+def plausible(history: History) -> History:
+    return replace(history, load=np.where(_implausible(history), np.nan, history.load))
 
 
 def _implausible(history: History) -> NDArray[np.bool_]:
     """Values far outside the usual range, and dropouts to zero of a load that stays well above it."""
     load = history.load
-    known = np.sort(load[~np.isnan(load)])
+    known = load[~np.isnan(load)]
+    if not len(known):
+        return np.zeros(load.shape, bool)
+    known = np.sort(known if history.zeros_are_real else _without_longest_dropout(known, history.slots))
     low, high = known[len(known) // 20], known[-1 - len(known) // 20]
     size = max(high - low, abs(high), abs(low))
     if size == 0:
@@ -42,6 +50,14 @@ def _implausible(history: History) -> NDArray[np.bool_]:
     if low > 0.1 * high and not history.zeros_are_real:
         faulty |= load == 0
     return faulty
+
+
+def _without_longest_dropout(values: Floats, slots: int) -> Floats:
+    """One run of zeros does not make zero usual, unless it is still going on after a week."""
+    runs = np.flatnonzero(np.diff(values == 0, prepend=False, append=False)).reshape(-1, 2)
+    if values[-1] == 0 and (runs[-1, 0] == 0 or len(values) - runs[-1, 0] > _SHUT_DOWN_DAYS * slots):
+        return values
+    return np.delete(values, slice(*runs[np.diff(runs).argmax()])) if len(runs) else values
 
 
 def _spikes(load: Floats) -> NDArray[np.bool_]:

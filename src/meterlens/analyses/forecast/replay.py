@@ -6,15 +6,17 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from meterlens.analyses.calendar import date_of
 from meterlens.analyses.forecast.errors import Band
 from meterlens.analyses.forecast.forecaster import Forecaster, Recipe, UnforecastableError, recent_past
-from meterlens.analyses.forecast.history import Days, Floats, History, Horizon, date_of
+from meterlens.analyses.forecast.history import Days, Floats, History, Horizon
 from meterlens.analyses.forecast.loads import Loads
 from meterlens.analyses.forecast.results import Backtest
 from meterlens.analyses.forecast.rows import forecast_rows, history_findings
 from meterlens.analyses.forecast.scores import with_day_kinds
 from meterlens.analyses.forecast.series import LoadSeries
 from meterlens.analyses.forecast.setting import Conditions, Setting, each_series
+from meterlens.analyses.hours import DAY_MINUTES
 from meterlens.problems import Finding, InputError
 from meterlens.runtime import progress
 
@@ -72,7 +74,7 @@ def _answer(series: LoadSeries, days: Days, conditions: Conditions, setting: Set
     if series.history.end() is None:
         raise UnforecastableError("it has no load, at intervals of an hour or less, on the days that count.")
     recipe, tables = conditions.recipe(series), []
-    issue_slot = (schedule.issued_minute or 0) * series.history.slots // 1440
+    issue_slot = (schedule.issued_minute or 0) * series.history.slots // DAY_MINUTES
     for ahead in range(min(setting.days, len(days))):
         horizon = Horizon(schedule.first_day + ahead - schedule.first_issue_day, issue_slot)
         bands, last_week = _issued(series.history, days[ahead:], horizon, recipe, schedule.refit_days)

@@ -7,12 +7,10 @@ import numpy as np
 
 from meterlens.analyses.forecast.history import HOURS, Floats, History
 from meterlens.files.rows import Inferred
+from meterlens.files.values.measures import KILO_PER_UNIT
 from meterlens.meters.curves import DayCurves
 from meterlens.meters.totals import Totals, skipped_times
 from meterlens.problems import Finding
-
-_KILOS = {"": 1e-3, "k": 1.0, "M": 1e3, "G": 1e6}
-_UNITS = {f"{prefix}W{hours}": kilos for prefix, kilos in _KILOS.items() for hours in ("", "h")}
 
 
 @dataclass(frozen=True)
@@ -29,11 +27,11 @@ class LoadSeries:
 def unit_of(files: Sequence[Inferred]) -> str:
     """The files' own unit, from which reading converted to kWh."""
     units = {file.unit for file in files}
-    return units.pop() if len(units) == 1 and units <= _UNITS.keys() else "kWh"
+    return units.pop() if len(units) == 1 and units <= KILO_PER_UNIT.keys() else "kWh"
 
 
 def _kwh_per_unit(unit: str, interval_minutes: int) -> float:
-    return _UNITS[unit] * (1 if unit.endswith("h") else interval_minutes / 60)
+    return KILO_PER_UNIT[unit] * (1 if unit.endswith("h") else interval_minutes / 60)
 
 
 def empty_series(name: str) -> LoadSeries:

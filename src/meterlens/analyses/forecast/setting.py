@@ -1,16 +1,16 @@
 """What all series of a run share: the method, the calendar and the weather."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from meterlens.analyses.calendar import calendar_of
+from meterlens.analyses.calendar import calendar_of, date_of
 from meterlens.analyses.forecast.drivers import MARGIN_DAYS, Drivers, drivers_of
 from meterlens.analyses.forecast.forecaster import METHODS, Recipe, UnforecastableError
-from meterlens.analyses.forecast.history import Days, date_of
+from meterlens.analyses.forecast.history import Days
 from meterlens.analyses.forecast.loads import Loads
 from meterlens.analyses.forecast.results import Subject
 from meterlens.analyses.forecast.series import LoadSeries
@@ -23,7 +23,7 @@ from meterlens.runtime.threads import in_threads
 Answer = TypeVar("Answer")
 
 _MOST_CARRIED_SHARE = 0.2  # of a backtest's days
-_OF_METERS_ONLY = ("meters.export", "meters.gap", "meters.no_imports")
+_OF_METERS_ONLY = ("meters.all_zero", "meters.export", "meters.gap", "meters.no_imports")
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,14 @@ class Conditions:
         columns = self.weather.frame.drop("timestamp", "series", strict=False).columns if self.weather else ()
         # What stops a meter from having a daily shape is no trouble to a series.
         read = [found for found in loads.cleaning.findings if loads.meters or found.code not in _OF_METERS_ONLY]
+        if loads.meters:  # then the findings' subjects are meters, and a sum is none
+            sums = {series.name for series in loads.series}
+            findings = [
+                replace(found, subject=None, detail=f"{found.subject}: {found.detail}")
+                if found.subject in sums
+                else found
+                for found in findings
+            ]
         return Subject(
             method=self._setting.method,
             unit=loads.unit,

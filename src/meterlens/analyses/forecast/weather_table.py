@@ -1,5 +1,6 @@
 """The weather file, as a table of numbers that cannot give the load away."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ import polars.selectors as cs
 from meterlens.analyses.forecast.weather import TEMPERATURES
 from meterlens.files.options import ReadOptions, Source
 from meterlens.files.table import Role, Table, read_table
-from meterlens.files.vocabulary import rank_of, shown
+from meterlens.files.vocabulary import rank_of, shown, words_of
 from meterlens.problems import InputError
 
 _ROLES = (
@@ -19,6 +20,9 @@ _ROLES = (
 )
 _KEYS = cs.by_name("timestamp", "series", require_all=False)
 _MOST_QUANTITIES = 30
+_AIR_TEMPERATURE = re.compile(r"\b(air|max|min)?temp|温")
+_OTHER_TEMPERATURE = re.compile(r"dew|wet|apparent|feel|soil|ground|water|sea\b|露点|体感|湿|地|水|差")
+_EXTREMES = {"temperature_max": re.compile(r"max|high|高"), "temperature_min": re.compile(r"min|low|低")}
 
 
 def read_weather(source: Source, options: ReadOptions, load_columns: Collection[str]) -> Table:
@@ -34,7 +38,17 @@ def read_weather(source: Source, options: ReadOptions, load_columns: Collection[
             f"{table.source}: there is no column of numbers about the weather (found: {shown(table.frame.columns)}). "
             "Give a timestamp or date, and columns such as temperature."
         )
-    return replace(table, frame=frame.select(_KEYS).hstack(values))
+    return replace(table, frame=frame.select(_KEYS).hstack(_with_temperatures_named(values)))
+
+
+def _with_temperatures_named(values: pl.DataFrame) -> pl.DataFrame:
+    """Weather services add units and heights to the names, as in temperature_2m_max and 最高温度℃."""
+    for name in sorted(set(values.columns) - set(TEMPERATURES)):
+        words = words_of(name)
+        if _AIR_TEMPERATURE.search(words) and not _OTHER_TEMPERATURE.search(words):
+            role = next((role for role, says in _EXTREMES.items() if says.search(words)), "temperature")
+            values = values if role in values else values.rename({name: role})
+    return values
 
 
 def _is_load(name: str, load_columns: Collection[str]) -> bool:
