@@ -24,7 +24,8 @@ from meterlens.spark.source import SparkSource
 from tests.spark.cluster import MASTER, executors, killing_an_executor_once
 
 TIMED_ROWS, TIMED_TREES = 300_000, 100
-PROVINCE_READINGS = 10_000_000 * 365 * 48
+PROVINCE_METERS = 10_000_000
+PROVINCE_READINGS = PROVINCE_METERS * 365 * 48
 ONE_MACHINE_CORES = 8
 
 
@@ -64,8 +65,8 @@ def same_results(scale):
 
     A simulated utility of 500 customers and 56 days, on two executors that are separate processes. Equal means every
     cell of every table, with no tolerance. One executor is killed during cleaning, after the shuffle. The forest has
-    100 trees, learns from 100,000 simulated rows and is tested on 100,000 more. It is also cut into four shards, as
-    it would be above three million rows, and set beside the forest that is not.
+    100 trees, learns from 100,000 simulated rows and is tested on 100,000 more. The number of shards follows from
+    the rows, on one machine as on Spark; four are forced here, as a table of four million rows would have them.
     """
     session = session_for(MASTER)
     with tempfile.TemporaryDirectory() as folder:
@@ -87,10 +88,9 @@ def same_results(scale):
         )
     rows = round(100_000 * scale)
     files = outage_files(rows, rows)
-    alone, precisions = forest_precision(*files), {"": forest_precision(*files, spark=session)}
-    with patch("meterlens.api.outage.Settings", partial(Settings, shard_rows=rows // 4)):
-        precisions[", in four shards"] = forest_precision(*files, spark=session)
-    for how, precision in precisions.items():
+    for shards, how in ((1, ""), (4, ", in four shards")):
+        with patch("meterlens.api.outage.Settings", partial(Settings, shard_rows=rows // shards)):
+            alone, precision = forest_precision(*files), forest_precision(*files, spark=session)
         target = f"within 0.01 of one machine's {alone:.4f}"
         yield Target(f"The forest's average precision{how}", f"{precision:.4f}", target, abs(precision - alone) <= 0.01)
     session.stop()
@@ -126,7 +126,8 @@ def growth(scale):
 
     `clean` and `segment --k 5` with `--format parquet`, on 10 and 100 million simulated half-hourly readings in
     Parquet, with one executor to a core. The driver's memory is the peak of its Python process plus that of its JVM.
-    A reading's cost is the slope between the two sizes, times the cores.
+    A reading's cost is the slope between the two sizes, times the cores. A third file, of 200,000 meters and two days,
+    shows what the driver needs for a meter.
 
     The last two tables are **estimates**, not measurements. They extend these slopes to 10 million meters read
     half-hourly for a year, and assume that cores add up and that the network and disks keep pace.
@@ -134,21 +135,24 @@ def growth(scale):
     small, cores = readings_file(100_000, ".parquet"), os.cpu_count()
     run_meterlens("segment", small, "--k", 5)  # compiles
     tenth, full = (measured_on(small, readings_file(readings * scale, ".parquet")) for readings in (1e7, 1e8))
+    wide = measured_on(small, readings_file(200_000 * 48 * scale, ".parquet", days=2, interval_minutes=60))
     added = {name: (full[name] - tenth[name]) / (full["readings"] - tenth["readings"]) for name in full}
     memory = [run["Python MiB"] + run["JVM MiB"] for run in (tenth, full)]
+    meter_mib = (wide["Python MiB"] - full["Python MiB"]) / (wide["meters"] - full["meters"])
     measured = f"{memory[1] / memory[0]:.2f}× ({memory[0]:,.0f} to {memory[1]:,.0f} MiB)"
     yield Target("Driver memory at ten times the readings", measured, "at most 1.25×", memory[1] <= 1.25 * memory[0])
     core_s = {name: added[name] * cores for name in ("clean", "segment", "segment, one machine")}
     for name, cost in core_s.items():
         yield Target(f"Core time for a reading: {name}", f"{cost * 1e9:,.0f} ns")
+    yield Target("The driver's Python memory for a meter", f"{meter_mib * 2**10:.1f} KiB")
     yield Target("Shuffled for a reading", f"{added['shuffled bytes']:.1f} bytes")
     yield (
-        pl.DataFrame([tenth, full])
+        pl.DataFrame([tenth, full, wide])
         .drop("shuffled bytes")
         .with_columns(cs.float().round(1))
         .rename({name: f"{name} (s)" for name in ("start", *core_s)})
     )
-    yield province(core_s, added, full)
+    yield province(core_s, added["shuffled bytes"], full["Python MiB"] + PROVINCE_METERS * meter_mib)
     yield break_even(core_s, full["start"])
 
 
@@ -162,17 +166,16 @@ def measured_on(small, file):
     )
 
 
-def province(core_s, added, full):
+def province(core_s, shuffled_bytes, driver_mib):
     hours = {name: PROVINCE_READINGS * core_s[name] / 3600 for name in ("clean", "segment")}
-    driver_gib = (full["Python MiB"] + full["JVM MiB"] + 1e7 * max(added["Python MiB"], 0) / added["meters"]) / 2**10
     rows = {
         "Readings": f"{PROVINCE_READINGS / 1e9:.0f} billion",
         **{
             f"`{name}`": f"{core:.0f} core-hours: {60 * core / 256:.0f} minutes on 256 cores"
             for name, core in hours.items()
         },
-        "Shuffle": f"{PROVINCE_READINGS * added['shuffled bytes'] / 1e12:.1f} TB",
-        "Driver memory, at most, if all its growth is per meter": f"{driver_gib:.0f} GiB",
+        "Shuffle": f"{PROVINCE_READINGS * shuffled_bytes / 1e12:.1f} TB",
+        "The driver's Python memory": f"{driver_mib / 2**10:.0f} GiB",
     }
     return pl.DataFrame({"10 million meters for a year": list(rows), "estimate": list(rows.values())})
 

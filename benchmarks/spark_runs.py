@@ -3,15 +3,14 @@
 import json
 import os
 import re
-import resource
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 from pyspark.sql import SparkSession
-from sklearn.metrics import average_precision_score
 
 import meterlens as ml
 from meterlens.spark.session import session_for
@@ -29,18 +28,24 @@ def shuffled_bytes(session):
     return sum(executors.apply(number).totalShuffleWrite() for number in range(executors.size()))
 
 
+def peak_mib(process_id):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process_id}/status").read_text())[1]) / 2**10
+
+
 def costs(small_file, file):
     """Starting includes a first, small job, in which the executors import their libraries."""
     session, seconds = timed(lambda: session_for(f"local-cluster[{os.cpu_count()},1,1024]"))
     figures = {"start": seconds + timed(lambda: ml.segment(small_file, k=5, spark=session))[1]}
-    for name, analysis in (("clean", ml.clean), ("segment", lambda *a, **kw: ml.segment(*a, k=5, **kw))):
-        before = shuffled_bytes(session)
+
+    def command(analysis):
         with tempfile.TemporaryDirectory() as out:
-            figures[name] = timed(lambda: ml.write(analysis(file, spark=session), out, format="parquet"))[1]  # noqa: B023
+            ml.write(analysis(file, spark=session), out, format="parquet")
+
+    for name, analysis in (("clean", ml.clean), ("segment", partial(ml.segment, k=5))):
+        before = shuffled_bytes(session)
+        figures[name] = timed(partial(command, analysis))[1]
         figures["shuffled bytes"] = shuffled_bytes(session) - before
-    jvm_status = Path(f"/proc/{session.sparkContext._gateway.proc.pid}/status").read_text()
-    figures["JVM MiB"] = int(re.search(r"VmHWM:\s*(\d+)", jvm_status)[1]) / 2**10
-    return figures | {"Python MiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10}
+    return figures | {"JVM MiB": peak_mib(session.sparkContext._gateway.proc.pid), "Python MiB": peak_mib(os.getpid())}
 
 
 def mllib_forest(session, file, trees):
@@ -58,6 +63,7 @@ def mllib_forest(session, file, trees):
 
 def forests(small_file, file, test_file, trees):
     from pyspark.ml.functions import vector_to_array
+    from sklearn.metrics import average_precision_score
 
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
     settings = {"spark.driver.memory": "6g", "spark.ui.enabled": "false"}
