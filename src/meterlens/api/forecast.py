@@ -122,7 +122,7 @@ def _loads(
     choices = checked(reading)
     named = "series" in choices.columns
     choice = Choice(_day("--train-from", train_from), named, segments, placed_before, reading.get("zeros") == "real")
-    rows = read_readings(source, reading)
+    rows = read_readings(source, reading, is_load=True)
     if not (segments or choices.cumulative):
         rows = with_load_as_power(rows, choices.columns)
     return loads_of(cleaned(rows, reading, CleaningRules(repair=False)), choice, command)
