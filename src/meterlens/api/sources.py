@@ -8,4 +8,4 @@ from meterlens.meters.rules import DEFAULT_RULES, CleaningRules
 
 
 def meter_data(source: Source, options: ReadOptions, rules: CleaningRules = DEFAULT_RULES) -> MeterData:
-    return cleaned(read_readings(source, options), options, rules)
+    return cleaned(read_readings(source, options, is_load=not rules.repair), options, rules)

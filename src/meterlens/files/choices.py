@@ -1,6 +1,7 @@
 """The input options, checked once."""
 
 import codecs
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -62,7 +63,19 @@ class Choices:
 def column_named(name: str, names: Sequence[str]) -> int | None:
     if name in names:
         return names.index(name)
+    if "#" in name and name in (distinct := distinct_names(names)):
+        return distinct.index(name)
     return next((column for column, other in enumerate(names) if key_of(other) == key_of(name) != ""), None)
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """How --column names the columns: the second of those called Value is Value#2."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(f"{name}#{seen[name]}" if seen[name] > 1 else name)
+    return distinct
 
 
 def checked(options: ReadOptions, own_roles: Collection[str] = ()) -> Choices:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from meterlens.files.choices import METERS_IN_HEADER, column_named
+from meterlens.files.choices import METERS_IN_HEADER, column_named, distinct_names
 from meterlens.files.vocabulary import shown
 from meterlens.problems import OptionError
 
@@ -22,7 +22,7 @@ _met: ContextVar[_Met | None] = ContextVar("columns_met", default=None)
 def note_columns(given: Mapping[str, tuple[str, ...]], names: Sequence[str]) -> None:
     if given and (met := _met.get()) is not None:
         met.given |= given
-        met.names |= dict.fromkeys(names)
+        met.names |= dict.fromkeys(distinct_names(names))
 
 
 @contextmanager

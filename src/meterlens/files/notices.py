@@ -1,7 +1,7 @@
 """Telling the user, while a command runs, how the files were understood."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from meterlens.files.rows import Inferred
 from meterlens.files.vocabulary import shown
@@ -18,22 +18,31 @@ _WARNINGS = {
 }
 
 
-def tell_inferred(inferred: Sequence[Inferred]) -> None:
+def tell_inferred(inferred: Sequence[Inferred], is_load: bool) -> None:
     """One line for all the files that were read alike."""
     sources = defaultdict(list)
     for file in inferred:
-        sources[_described(file)].append(file.source)
+        sources[_described(file, is_load)].append(file.source)
     _tell([f"{first}{f' and {len(more):,} more' if more else ''}: {text}." for text, (first, *more) in sources.items()])
+
+
+def tell_intervals(meters_by_minutes: Mapping[int, int]) -> None:
+    """These are known only once each meter's readings have been put in order."""
+    parts = [
+        f"{minutes:,} minutes ({count:,} meter{'s' * (count > 1)})" for minutes, count in meters_by_minutes.items()
+    ]
+    progress.note(f"Interval: {shown(parts, most=4)}.")
 
 
 def tell_warnings(findings: Sequence[Finding]) -> None:
     _tell([_WARNINGS[f.code].format(count=f.count, detail=f.detail) for f in findings if f.code in _WARNINGS])
 
 
-def _described(file: Inferred) -> str:
+def _described(file: Inferred, is_load: bool) -> str:
+    unstated = "the values keep their own" if is_load else f"taken as {file.unit}"
     parts = [
         _LAYOUTS.get(file.layout, file.layout.upper()),
-        file.unit if file.unit_stated else f"no unit stated, so taken as {file.unit} (see --unit)",
+        file.unit if file.unit_stated else f"no unit stated, so {unstated} (see --unit)",
         f"stamps mark the {file.stamps}",
         _ORDERS.get(file.date_order or ""),
         file.ignored and f"not counted: {shown(file.ignored, most=6)}",

@@ -11,7 +11,8 @@ import polars as pl
 from meterlens.files.batches import Batches, LocalBatches
 from meterlens.files.choices import Choices, checked
 from meterlens.files.grouping import NO_ROWS, Grouped, Sorter, grouped
-from meterlens.files.layouts.channels import Use, counted_measures, described, use_of
+from meterlens.files.layouts.channels import Use, counted_measures, described, spare_measures, use_of
+from meterlens.files.layouts.day_columns import days_stacked, has_day_columns
 from meterlens.files.layouts.inference import infer_layout, with_date_order
 from meterlens.files.layouts.layout import Layout, Part, read_part
 from meterlens.files.layouts.row_batches import Series, row_batch
@@ -47,15 +48,17 @@ class _Seen:
     numbers: _Numbers = field(default_factory=dict)
 
 
-def read_readings(source: Source, options: ReadOptions) -> ReadingRows:
+def read_readings(source: Source, options: ReadOptions, is_load: bool = False) -> ReadingRows:
     """Read every file once. The batches are sorted by meter id, and may be passed over any number of times."""
     choices = checked(options)
-    opened = open_tables(source, choices, "readings", partial(infer_layout, choices=choices), _is_meter_format)
+    plan = partial(_planned, choices=choices, is_local=not isinstance(source, Scattered))
+    opened = open_tables(source, choices, "readings", plan, _is_meter_format)
+    planned = [pair for _, pair in opened.planned]
     orders = DateOrders(choices.date_order, "days")
-    answers = [orders.of(table, layout.clock.date) for table, layout in opened.planned]
+    answers = [orders.of(table, layout.clock.date) for table, layout in planned]
     tables = [
         _Seen(table, with_date_order(layout, table, order(), choices))
-        for (table, layout), order in zip(opened.planned, answers, strict=True)
+        for (table, layout), order in zip(planned, answers, strict=True)
     ]
     gathered = _Gathered(list(opened.findings))
     if isinstance(source, Scattered):
@@ -74,9 +77,16 @@ def read_readings(source: Source, options: ReadOptions) -> ReadingRows:
         raise EmptyTableError(f"{name}: it holds no readings. Expected rows with a timestamp and kwh.")
     series = [gathered.series[number] for number in range(len(gathered.series))]
     batches = groups.map(partial(row_batch, series=series))
-    tell_inferred(gathered.inferred)
+    tell_inferred(gathered.inferred, is_load)
     tell_warnings(gathered.findings)
     return ReadingRows(batches, tuple(gathered.inferred), tuple(gathered.findings))
+
+
+def _planned(table: RawTable, choices: Choices, is_local: bool) -> tuple[RawTable, Layout]:
+    if not (is_local and has_day_columns(table)):
+        return table, infer_layout(table, choices)
+    stacked = days_stacked(table)
+    return stacked, infer_layout(stacked, choices)
 
 
 def _loaded(load: Callable[[], Grouped]) -> list[Grouped]:
@@ -165,15 +175,16 @@ class _Gathered:
         for seen in tables:
             self.findings += judged(seen.trouble, seen.layout.heading)
             marks = _marks(seen, spans[seen.table.names], choices)
-            doubt = _doubt(seen.layout, sheets[seen.table.file] > 1)
+            doubt = _doubt(seen.layout, seen.trouble, sheets[seen.table.file] > 1)
             self._settle_table(seen, files[seen.table.file], marks, doubt, choices)
 
     def _settle_table(self, seen: _Seen, file: int, marks: Marks, doubt: str, choices: Choices) -> None:
         layout, source = seen.layout, seen.table.source
         measures = list(dict.fromkeys(measure for some, _ in seen.numbers for measure in some))
         kept = counted_measures(layout, measures)
+        used = [*kept, *spare_measures(layout, measures, kept)]
         for (some, clock), number in seen.numbers.items():
-            uses = tuple(use_of(m, kept, layout, clock, marks, choices) if m in kept else None for m in some)
+            uses = tuple(use_of(m, kept, layout, clock, marks, choices) if m in used else None for m in some)
             self.series[number] = Series(uses, file, source, doubt)
         inferred = described(layout, measures, kept, marks, choices)
         self.inferred.append(inferred)
@@ -224,7 +235,7 @@ def _marks(seen: _Seen, span_of_all: Span, choices: Choices) -> Marks:
     return together if together == "end" else marks_shown(seen.span, whole_days_only=True)
 
 
-def _doubt(layout: Layout, is_one_of_several_sheets: bool) -> str:
+def _doubt(layout: Layout, trouble: Trouble, is_one_of_several_sheets: bool) -> str:
     if is_one_of_several_sheets:
         return "The sheets may hold different meters or channels. Choose one with --sheet."
     if layout.kind == "column-per-meter":
@@ -232,7 +243,7 @@ def _doubt(layout: Layout, is_one_of_several_sheets: bool) -> str:
     if not layout.has_times:
         return "Its stamps are dates without times. If a column holds the times, name it with --column time=NAME."
     if not layout.unexplained:
-        return ""
+        return "It may hold several tables, one under another. Save each as a file." if trouble.faulty else ""
     return (
         f"Another column may tell them apart ({shown(layout.unexplained)}). Give --column meter_id=NAME if it names "
         "meters, --column channel=NAME if the values add up, or --column ignore=NAME for each if they are corrections."

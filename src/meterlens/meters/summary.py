@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from meterlens.files.notices import tell_intervals
 from meterlens.files.rows import Inferred
 from meterlens.meters.coverage import known_minutes, missing_slots
 from meterlens.meters.curves import DayCurves, EnergyAccount, MeterData, Quality
@@ -45,7 +46,8 @@ class CleaningSummary:
         return CleaningSummary.merged([self, other])
 
     def with_files(self, data: MeterData) -> "CleaningSummary":
-        """Add what was inferred and found about the files. Do so once, after merging."""
+        """Add what was inferred and found about the files, and tell the intervals. Do so once, after merging."""
+        tell_intervals(self.meters_by_interval())
         return replace(self, findings=(*data.findings, *self.findings), inferred=data.inferred)
 
     def require_hourly(self, command: str) -> None:

@@ -174,7 +174,12 @@ def test_estimates_are_marked(tmp_path, column, measured, estimated):
         ("time,Register read,Value", "{s},0,{v}", "several columns", {"column": ["kwh=Value"]}),
         ("time,kwh_raw,kwh_clean", "{s},2,{v}", "several columns", {"column": ["kwh=kwh_clean"]}),
         ("nr,time,foo", "4711,{s},{v}", "no column holds the energy", {"column": ["kwh=foo", "meter_id=nr"]}),
-        ("a,b,kwh", "{s},{e},{v}", "several columns could be the timestamp", {"column": ["timestamp=a"]}),
+        (
+            "a,b,kwh",
+            "{s},2025-02-01 {e:%H:%M},{v}",
+            "several columns could be the timestamp",
+            {"column": ["timestamp=a"]},
+        ),
         ("In kW or kWh\nIn MWh\ntime,value", "{s},{v}", "several units.*--unit", {"unit": "kwh"}),
     ],
 )
@@ -201,7 +206,6 @@ def test_what_could_be_read_two_ways_is_refused_and_an_option_settles_it(tmp_pat
         (lines("timestamp,kwh", "noon,{v}"), "'noon', which is not a date"),
         (lines("meter_id,timestamp,kwh", "5.41449E+17,{s},{v}"), "a spreadsheet has rounded"),
         (lines("time,00,15,30,45", "{s},{v},{v},{v},{v}"), "parts of an hour"),
-        (lines("start,end,kwh\n2025-01-13 00:00:00,2025-01-14 00:00:00,12", "{s},{e},{v}"), "Remove the daily totals"),
         ("meter_id,timestamp,kwh,kwh\nm,2025-01-13 00:00,1,2\n", "several columns"),
     ],
 )

@@ -18,12 +18,16 @@ class Use:
 
     channel: Channel
     factor: float = 1.0
+    is_spare: bool = False  # counted only for a meter that has nothing better in its direction
 
 
 def counted_measures(layout: Layout, measures: Sequence[Measure]) -> list[Measure]:
     source = layout.heading.source
     doubtful = next((measure for measure in measures if measure.doubtful_label and measure.flow != "not_energy"), None)
-    if doubtful and not doubtful.has_labelled_flow and any(measure.has_labelled_flow for measure in measures):
+    labelled = [measure for measure in measures if measure.has_labelled_flow]
+    # Channel 1 in kWh beside channel 2 in kvarh leaves no doubt.
+    is_only_energy = doubtful and doubtful.doubtful_label.isdigit() and all(m.flow == "not_energy" for m in labelled)
+    if doubtful and not doubtful.has_labelled_flow and labelled and not is_only_energy:
         name = doubtful.doubtful_column
         raise InputError(
             f"{source}: column {name!r} names channels, and it is not known whether {doubtful.doubtful_label!r} is "
@@ -36,6 +40,13 @@ def counted_measures(layout: Layout, measures: Sequence[Measure]) -> list[Measur
         labels = shown(sorted({measure.label for measure in measures}))
         raise InputError(f"{source}: it holds no active energy (found: {labels}). Expected readings of electricity.")
     return kept
+
+
+def spare_measures(layout: Layout, measures: Sequence[Measure], kept: Sequence[Measure]) -> list[Measure]:
+    """Power is passed over where there is energy, and rates where there is a total, but not every meter may have it."""
+    if not layout.labels or layout.meter is None or len(layout.measures) > 1:
+        return []
+    return counted([measure for measure in measures if measure not in kept])
 
 
 def use_of(
@@ -53,7 +64,7 @@ def use_of(
         clock=clock,
         zone=None if clock == "fixed" else choices.zone,
     )
-    return Use(channel, KILO_PER_UNIT[unit] * measure.multiplier)
+    return Use(channel, KILO_PER_UNIT[unit] * measure.multiplier, is_spare=measure not in among)
 
 
 def _unit(measure: Measure, among: Sequence[Measure], choices: Choices) -> str:
@@ -79,6 +90,8 @@ def described(
         columns["kwh"] = f"{names[layout.values[0]]} … {names[layout.values[-1]]}"
     if layout.labels:
         columns["channel"] = " + ".join(label.name for label in layout.labels)
+    spare = spare_measures(layout, measures, kept)
+    passed_over = {m.label + " (unless a meter has no other)" * (m in spare) for m in measures if m not in kept}
     units = sorted({_unit(measure, kept, choices) for measure in kept})
     return Inferred(
         layout.heading.source,
@@ -88,5 +101,5 @@ def described(
         bool(choices.unit) or any(measure.unit for measure in kept),
         marks,
         clock.date_order,
-        (*layout.ignored, *sorted({measure.label for measure in measures if measure not in kept})),
+        (*layout.ignored, *sorted(passed_over)),
     )

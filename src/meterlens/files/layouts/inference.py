@@ -17,9 +17,9 @@ from meterlens.files.raw.table import RawTable
 from meterlens.files.stamps.columns import FoundClock, find_clock
 from meterlens.files.stamps.counting import completed
 from meterlens.files.values.dates import DateOrder
-from meterlens.files.values.measures import Measure, measure_of
+from meterlens.files.values.measures import Measure, measure_of, unit_in
 from meterlens.files.values.numbers import holds_numbers
-from meterlens.files.vocabulary import best_column, rank_of, shown
+from meterlens.files.vocabulary import best_column, rank_of, says, shown
 from meterlens.problems import InputError
 
 
@@ -29,11 +29,12 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
     given = [column for role in ("kwh", "kwh_exported", "load") for column in choices.named(role, names)]
     free = _without(range(len(names)), choices.named("ignore", names))
     meter = _meter_column(table, _without(free, given), choices)
-    found, slots = _clock_and_slots(table, _without(free, [meter]), given, meter is not None, choices)
+    no_clock = [*given, *choices.named("channel", names)]
+    found, slots = _clock_and_slots(table, _without(free, [meter]), no_clock, meter is not None, choices)
     free = _without(free, [meter, *found.related, *(slots.columns if slots else ())])
     if meter is None and not table.has_header:
         meter = next((column for column in free if not holds_numbers(table.sampled(column))), None)
-    multiplier = _named_or_best("multiplier", table, _without(free, given), choices)
+    multiplier = _multiplier_column(table, _without(free, given), choices)
     free = _without(free, [meter, multiplier])
     numeric = [column for column in free if column in given or _may_hold_readings(table, column, choices)]
     quality = find_quality(table, _without(free, numeric), choices)
@@ -42,6 +43,8 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
     values = _values(table, slots, numeric, others, meter, choices)
     unused = _without(numeric, values.measures)
     doubtful = [*others, *(label.column for label in labels if label.trust != "given"), *unused]
+    # Beside the hour there may be a column that numbers its quarters.
+    doubtful += [c for c in _without(found.related, found.clock.columns) if rank_of(names[c], "period") is not None]
     columns = slots.columns if slots else tuple(values.measures)
     layout = Layout(
         kind="row-per-day" if slots else "column-per-meter" if values.meter_names else "long",
@@ -53,6 +56,7 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
         meter_names=values.meter_names or (table.stem,),
         slots=slots,
         labels=labels,
+        end=found.end,
         quality=quality,
         multiplier=multiplier,
         mark=decimal_mark(table, columns, choices.mark),
@@ -74,9 +78,20 @@ def _without(columns: Sequence[int], taken: Sequence[int | None] | dict[int, Mea
     return [column for column in columns if column not in gone]
 
 
-def _named_or_best(role: str, table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
-    named = choices.named(role, table.names)
-    return named[0] if named else best_column(role, table.names, among, table.source)
+def _multiplier_column(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
+    names = table.names
+    if named := choices.named("multiplier", names):
+        return named[0]
+    best = best_column("multiplier", names, among, table.source)
+    worded = [
+        column for column in among if says(names[column], "multiplier") and not measure_of(names[column]).is_energy
+    ]
+    if best is None and len(worded) > 1:
+        raise InputError(
+            f"{table.source}: several columns could be the multiplier ({shown([names[c] for c in worded])}). "
+            "Choose with --column multiplier=NAME."
+        )
+    return best if best is not None else next(iter(worded), None)
 
 
 def _meter_column(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
@@ -85,18 +100,23 @@ def _meter_column(table: RawTable, among: Sequence[int], choices: Choices) -> in
         return None
     if named := choices.named("meter_id", names) or choices.named("series", names):
         return named[0]
-    # A column that is never filled, or that numbers the rows, names no meter.
-    among = [
-        c
-        for c in among
-        if rank_of(names[c], "meter_id") is not None and len(table.sampled(c)) and not _numbers_rows(table, c)
-    ]
+    among = [c for c in among if rank_of(names[c], "meter_id") is not None and _may_hold_ids(table, c)]
     column = best_column("meter_id", names, among, table.source)
     if "meter_id" not in names and (named := choices.named("customer_id", names)):
         return named[0]
     if column is None:
         choices.require_named("meter_id", names, table.source)
     return column
+
+
+def _may_hold_ids(table: RawTable, column: int) -> bool:
+    """Not if it is never filled, numbers the rows, or holds readings, as "Home (kW)" does."""
+    cells = table.sampled(column)
+    if cells.is_empty() or unit_in(table.names[column]):
+        return False
+    fractions = cells.cast(pl.String).unique().str.contains(r"^-?\d+[.,]\d*[1-9]0*$").sum()
+    is_measured = fractions > 8 and 4 * fractions > len(cells) and _has_many_stamps(table)
+    return not (is_measured or _numbers_rows(table, column))
 
 
 def _numbers_rows(table: RawTable, column: int) -> bool:
@@ -106,6 +126,10 @@ def _numbers_rows(table: RawTable, column: int) -> bool:
     numbers = table.sampled(column).cast(pl.Int64, strict=False)
     if numbers.has_nulls() or not (numbers[1:] > numbers[:-1]).all():
         return False
+    return _has_many_stamps(table)
+
+
+def _has_many_stamps(table: RawTable) -> bool:
     stamps = [
         c
         for c, name in enumerate(table.names[:30])
@@ -189,7 +213,12 @@ def _with_titles(layout: Layout, table: RawTable, choices: Choices) -> Layout:
     unit = titles.unit(table.source) if lacks_unit and not has_unit_column else None
     factor = titles.multiplier if layout.multiplier is None else 1.0
     measures = [
-        replace(m, unit=m.unit or unit, multiplier=m.multiplier if m.multiplier != 1 else factor)
+        replace(
+            m,
+            flow="export" if titles.says_export and m.flow == "unsaid" else m.flow,
+            unit=m.unit or unit,
+            multiplier=m.multiplier if m.multiplier != 1 else factor,
+        )
         for m in layout.measures
     ]
     marks = layout.clock.marks or ("end" if titles.says_end else None)

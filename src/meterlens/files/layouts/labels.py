@@ -14,7 +14,7 @@ from meterlens.files.raw.table import RawTable
 from meterlens.files.values.ids import as_text
 from meterlens.files.values.measures import Measure, measure_of
 from meterlens.files.values.numbers import MISSING_WORDS
-from meterlens.files.vocabulary import best_column, means, rank_of
+from meterlens.files.vocabulary import best_column, means, rank_of, says, vocabulary
 
 _MOST_LABELS_JUDGED = 12
 
@@ -25,6 +25,13 @@ class Label:
     name: str
     # "given": by --column, so that labels which the vocabulary lacks are imports. "vague": may be no channel at all.
     trust: Literal["given", "channel", "vague"]
+    codes: tuple[str, ...] = ()  # see direction_codes in the vocabulary
+
+    def spelt_out(self, text: str) -> str:
+        code = text.lower()
+        if means(text, "other_units") and rank_of(self.name, "unit") is not None:
+            return "voltage"  # or anything else that is no energy
+        return ("import", "export", "reactive")[min(self.codes.index(code), 2)] if code in self.codes else text
 
 
 def find_quality(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
@@ -35,7 +42,10 @@ def find_quality(table: RawTable, among: Sequence[int], choices: Choices) -> int
 
     if named := choices.named("quality", table.names):
         return named[0]
-    named_column = best_column("quality", table.names, among, table.source)
+    # Of several with one name, as where each channel has its own, the first is that of the imports.
+    named_column = best_column(
+        "quality", table.names, list({table.names[c]: c for c in reversed(among)}.values()), table.source
+    )
     return named_column if named_column is not None else next(filter(holds_quality, among), None)
 
 
@@ -64,7 +74,15 @@ def find_labels(table: RawTable, among: Sequence[int], choices: Choices) -> tupl
             labels.append(Label(column, name, "channel"))
         elif rank_of(name, "vague_channel") is not None or _holds_channels(table, column):
             labels.append(Label(column, name, "vague"))
-    return tuple(labels)
+    return tuple(replace(label, codes=_direction_codes(table, label.column)) for label in labels)
+
+
+def _direction_codes(table: RawTable, column: int) -> tuple[str, ...]:
+    found = {text.lower() for text in _distinct(table, column)}
+    if all(len(text) == 1 for text in found) and not says(table.names[column], "direction"):
+        return ()  # under "type", D and R could as well be kinds of customer
+    code_sets = (tuple(codes.split()) for codes in vocabulary()["direction_codes"])
+    return next((codes for codes in code_sets if len(found) > 1 and codes[0] in found and found <= set(codes)), ())
 
 
 def labelled(header: Measure, labels: Sequence[Label], texts: Sequence[str]) -> Measure:
@@ -73,7 +91,7 @@ def labelled(header: Measure, labels: Sequence[Label], texts: Sequence[str]) -> 
     for label, text in zip(labels, texts, strict=True):
         if text.lower() in MISSING_WORDS:
             continue
-        own = measure_of(text)
+        own = measure_of(label.spelt_out(text))
         if _is_understood(own, strictly=label.trust == "vague"):
             said.append(text)
             measure = _overridden(measure, own)

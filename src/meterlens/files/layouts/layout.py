@@ -25,6 +25,7 @@ from meterlens.files.raw.trouble import (
     width_faults,
 )
 from meterlens.files.stamps.clock import (
+    HOUR_S,
     Clock,
     ClockKind,
     RowStamps,
@@ -33,10 +34,12 @@ from meterlens.files.stamps.clock import (
     row_stamps,
 )
 from meterlens.files.stamps.marks import Span, span_of
+from meterlens.files.values.dates import parse_stamps
 from meterlens.files.values.ids import as_ids, as_text
 from meterlens.files.values.measures import Measure
 from meterlens.files.values.numbers import Mark, without_missing_codes
 from meterlens.files.values.times import DAY_S
+from meterlens.files.vocabulary import says
 from meterlens.problems import InputError
 
 Kept = NDArray[np.int64] | slice  # the rows that are not skipped
@@ -53,6 +56,7 @@ class Layout:
     meter_names: tuple[str, ...]  # without one: the file's meter, or each column's
     slots: Slots | None = None
     labels: tuple[Label, ...] = ()  # columns that say what a row measures
+    end: int | None = None  # the column of ends, beside stamps that are starts
     quality: int | None = None
     multiplier: int | None = None
     mark: Mark = "."
@@ -63,7 +67,7 @@ class Layout:
 
     @property
     def wanted(self) -> Wanted:
-        texts = (*self.clock.columns, self.meter, self.quality, *(label.column for label in self.labels))
+        texts = (*self.clock.columns, self.end, self.meter, self.quality, *(label.column for label in self.labels))
         numbers = self.values if self.multiplier is None else (*self.values, self.multiplier)
         return Wanted(tuple(dict.fromkeys(c for c in texts if c is not None)), numbers, (self.mark,) * len(numbers))
 
@@ -72,7 +76,7 @@ class Layout:
 class Part:
     """The readings of one chunk, in the file's own units.
 
-    Its rows have stamp_s and value_0, value_1, …; and, where they apply, series, estimated and offset_minutes.
+    Its rows have stamp_s and value_0, value_1, …; and, where they apply, series, estimated, minutes and offset_minutes.
     """
 
     rows: Grouped
@@ -92,11 +96,12 @@ def read_part(chunk: Chunk, layout: Layout) -> Part:
     kept = np.flatnonzero(~is_skipped) if is_skipped.any() else slice(None)
     values = without_missing_codes(cells.numbers[: len(layout.values)])[:, kept]
     if layout.multiplier is not None:
-        values = values * np.where(np.isnan(cells.numbers[-1, kept]), 1, cells.numbers[-1, kept])
+        values = values * _factors(cells.numbers[-1, kept], layout.heading.names[layout.multiplier])
     if trouble.faulty:
         values = np.where(np.isinf(values), np.nan, values)
     series_codes, series = _series(cells, layout, kept)
-    extras = _estimated(cells, layout, kept) | ({} if series_codes is None else {"series": series_codes})
+    extras = _estimated(cells, layout, kept) | _day_totals(cells, layout, stamped, kept)
+    extras |= {} if series_codes is None else {"series": series_codes}
     readable = Readable(Coded(meters.codes[kept], meters.values), stamped.stamps, stamped.codes[kept], values, extras)
     if layout.slots is not None:
         rows = rows_of_days(readable, layout.slots, layout.zone if layout.clock.is_utc else None)
@@ -111,12 +116,30 @@ def read_part(chunk: Chunk, layout: Layout) -> Part:
     )
 
 
+def _factors(numbers: NDArray[np.float64], column_name: str) -> NDArray[np.float64]:
+    """A multiplier that is blank or 0 has not been set."""
+    factors = 10.0 ** numbers.clip(-12, 12) if says(column_name, "exponent") else numbers
+    return np.where(np.isnan(factors) | (factors == 0), 1, factors)
+
+
 def _estimated(cells: Cells, layout: Layout, kept: Kept) -> dict[str, NDArray[np.generic]]:
     if layout.quality is None:
         return {}
     flags = cells.texts[layout.quality]
     estimated = is_estimated(flags.values, layout.heading.names[layout.quality])
     return {"estimated": estimated[flags.codes[kept]]} if estimated.any() else {}
+
+
+def _day_totals(cells: Cells, layout: Layout, stamped: RowStamps, kept: Kept) -> dict[str, NDArray[np.generic]]:
+    """Mark the rows that span a day, so that one among that day's readings is not taken for the reading at midnight."""
+    if layout.end is None:
+        return {}
+    ends = cells.texts[layout.end]
+    span_s = (
+        parse_stamps(ends.values, layout.clock.date_order).seconds[ends.codes] - stamped.stamps.seconds[stamped.codes]
+    )
+    is_day = np.abs(span_s[kept] - DAY_S) <= HOUR_S + 60  # a day of 23 hours may end at 23:59
+    return {"minutes": (is_day * (DAY_S // 60)).astype(np.uint32)} if is_day.any() else {}
 
 
 def _meters(cells: Cells, layout: Layout) -> Coded:

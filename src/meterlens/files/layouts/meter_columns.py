@@ -124,5 +124,5 @@ def _without_unit(name: str) -> str:
 
 
 def _without_direction(name: str) -> str:
-    parts = re.split(r"[\s_]+", _without_unit(name))
+    parts = re.split(r"[\s_]+", re.sub(r"^(?:[+-]A|A[+-])[\s_/]+", "", _without_unit(name)))
     return "_".join(part for part in parts if not wording(part).found.keys() & {"import", "export"}) or name

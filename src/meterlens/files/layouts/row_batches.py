@@ -53,19 +53,34 @@ def _value_column(
 ) -> Grouped:
     """One of the value columns as rows, in kWh or kW."""
     channel_of, factor_of = np.full(max(series) + 1, -1, np.int32), np.ones(max(series) + 1)
-    for number, each in series.items():
-        if place < len(each.uses) and (use := each.uses[place]):
-            channel_of[number], factor_of[number] = channels.index(use.channel), use.factor
+    uses = {number: use for number, each in series.items() if place < len(each.uses) and (use := each.uses[place])}
+    for number, use in uses.items():
+        channel_of[number], factor_of[number] = channels.index(use.channel), use.factor
     rows = group.rows.rename({f"value_{place}": "value"}).drop(pl.selectors.starts_with("value_"))
     if (factor_of != 1).any():
         # Dividing by 1000 gives the very number that the same reading in kWh would; multiplying by 0.001 may not.
         times, over = np.maximum(factor_of, 1), np.maximum(1 / factor_of, 1)
         rows = rows.with_columns(value=rows["value"].to_numpy() * times[numbers] / over[numbers])
-    if not channel_of[list(series)].any():
+    has_spares = any(use.is_spare for use in uses.values())
+    if not (has_spares or channel_of[list(series)].any()):
         return Grouped(group.ids, group.counts, rows)
     channel = np.broadcast_to(channel_of[numbers], rows.height)
+    if has_spares:
+        channel = np.where(_is_outdone(group.counts, np.broadcast_to(numbers, rows.height), uses), -1, channel)
     column = Grouped(group.ids, group.counts, rows.with_columns(channel=np.maximum(channel, 0).astype(np.uint16)))
     return column if channel.min() >= 0 else _without_rows(column, channel < 0)
+
+
+def _is_outdone(counts: NDArray[np.int64], numbers: NDArray[np.int32], uses: dict[int, Use]) -> NDArray[np.bool_]:
+    """The rows of spare series whose meter has a better one in the same direction."""
+    found = np.zeros(len(numbers), bool)
+    for direction in ("import", "export"):
+        own = {number: use for number, use in uses.items() if use.channel.direction == direction}
+        is_spare, is_better = (
+            np.isin(numbers, [n for n in own if own[n].is_spare == spare]) for spare in (True, False)
+        )
+        found |= is_spare & np.repeat(np.logical_or.reduceat(is_better, _first_rows(counts)), counts)
+    return found
 
 
 def _first_rows(counts: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -17,7 +17,9 @@ from meterlens.files.vocabulary import rank_of, says, shown
 from meterlens.problems import InputError
 
 _CLOCK = r"\d\d?[:：时点h]\d\d(?:分|:\d\d)?(?: ?[AaPp][Mm]\b)?"
-_TIME_IN_NAME = re.compile(rf"(?:1899-12-3\d |1900-01-01 )?{_CLOCK}(?: *[-–~] *{_CLOCK})?|\d\d? ?[AaPp][Mm]\b")
+_TIME_IN_NAME = re.compile(
+    rf"(?:1899-12-3\d |1900-01-01 )?{_CLOCK}(?: *[-–~] *{_CLOCK})?|\d\d? ?[AaPp][Mm]\b|^\d\d?-\d\d?[时点h]?$"
+)
 _NUMBER_IN_NAME = re.compile(r"\d+(?:\.\d+)?(?!.*\d)")
 _FEWEST = 4
 
@@ -85,6 +87,8 @@ def _slots(parts: dict[int, str], wording: str, is_clock: bool, choices: Choices
         is_meter = any(rank_of(wording, role) is not None for role in ("meter_id", "series"))
         by_number = sorted(parts, key=lambda column: int(parts[column]))
         return None if is_meter else _numbered(by_number, wording, numbers, choices)
+    elif numbers[-1] == 2500 and len(numbers) in (25, 50, 100):  # 0030 … 2500 leaves room for the autumn's extra hour
+        return _numbered(list(parts), wording, range(1, len(numbers) + 1), choices)
     else:
         times = [read_time(text, "hhmm") for text in texts]
     if not all(times):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from meterlens.files.raw.table import RawTable
 from meterlens.files.values.measures import measure_of, unit_in
@@ -23,6 +24,7 @@ class Titles:
     multiplier: float
     is_utc: bool
     says_end: bool
+    says_export: bool
 
     def unit(self, source: str) -> str | None:
         if len(self.units) > 1:
@@ -42,7 +44,16 @@ def read_titles(table: RawTable) -> Titles:
         next(filter(None, map(_multiplier, lines)), 1.0),
         any(says(line, "utc") and not re.search(r"\d", line) for line in lines),
         any(_SAYS_END.search(line) for line in lines),
+        _says_export(table.titles),
     )
+
+
+def _says_export(titles: Sequence[Sequence[str]]) -> bool:
+    """A title such as "Direction: export", with the value beside its name or under it."""
+    beside = [re.split(" *[:：] *", row[0], maxsplit=1) if len(row) == 1 else row for row in titles]
+    under = [pair for upper, lower in pairwise(titles) if len(upper) > 2 for pair in zip(upper, lower, strict=False)]
+    named = [pair[1] for pair in (*beside, *under) if len(pair) == 2 and rank_of(pair[0], "channel") is not None]
+    return any(says(text, "export") for text in named) and not any(says(text, "import") for text in named)
 
 
 def _units(titles: Sequence[Sequence[str]]) -> tuple[str, ...]:
@@ -67,5 +78,5 @@ def _multiplier(line: str) -> float | None:
     ):
         if any(rank_of(name, "multiplier") is not None for name in found.group(1, 2)):
             return float(found[3].replace(",", "."))
-    measure = measure_of(line[:200])
+    measure = measure_of(_QUANTITY.sub("", line[:200]) if re.search(r"[(\[]\d", line) else line[:200])
     return measure.multiplier if measure.unit and measure.multiplier != 1 else None

@@ -15,7 +15,7 @@ from meterlens.problems import InputError
 
 Step = Literal["days", "months"]
 
-_DAY_AND_MONTH = r"^\W*(?:\p{L}+\W+)?(\d{1,2}[-/.] ?\d{1,2}[-/.] ?(?:\d{4}|\d{2}))(?:\D|$)"
+_DAY_AND_MONTH = r"^\W*(?:\d\d?:[\d:]+\W*)?(?:\p{L}+\W+)?(\d{1,2}[-/.] ?\d{1,2}[-/.] ?(?:\d{4}|\d{2}))(?:\D|$)"
 _COLUMNS_JUDGED = 200
 
 

@@ -10,7 +10,7 @@ from meterlens.files import limits
 from meterlens.files.values.dates import looks_like_date
 from meterlens.files.values.measures import unit_in
 from meterlens.files.values.numbers import looks_like_number
-from meterlens.files.vocabulary import names_a_role, rank_of, wording
+from meterlens.files.vocabulary import means, names_a_role, rank_of, wording
 from meterlens.problems import InputError
 
 Row = Sequence[str]
@@ -54,7 +54,7 @@ def find_header(rows: Sequence[Row], source: str) -> Header:
     if best is None:
         first = (run or filled or [0])[0]
         return Header(tuple(f"column_{n + 1}" for n in range(width)), _titles(rows[:first]), first, is_written=False)
-    names, first = list(rows[best]), best + 1
+    names, first = _told_apart(rows[best], rows[best - 1] if best else ()), best + 1
     if first < len(rows) and _is_row_of_units(rows[first]):
         units = [*rows[first], *[""] * len(names)]
         names = [f"{name} ({unit.strip('[]()')})" if unit else name for name, unit in zip(names, units, strict=False)]
@@ -63,6 +63,16 @@ def find_header(rows: Sequence[Row], source: str) -> Header:
     data_extent = Counter(extent(row) for row in rows[first : first + 20] if any(row)).most_common(1)
     names = names[: max(extent(names), data_extent[0][0] if data_extent else 0)]
     return Header(tuple(" ".join(name.split()) for name in names), _titles(rows[:best]), first, is_written=True)
+
+
+def _told_apart(names: Row, above: Row) -> list[str]:
+    """Columns that share a name, such as kWh, may have their own names in the row above."""
+    counts = Counter(filter(None, names))
+    shared = {column for column, name in enumerate(names) if counts[name] > 1}
+    own_names = {above[column] for column in shared if column < len(above) and above[column]}
+    if len(own_names) < len(shared):
+        return list(names)
+    return [f"{above[column]} {name}" if column in shared else name for column, name in enumerate(names)]
 
 
 def _titles(rows: Sequence[Row]) -> tuple[tuple[str, ...], ...]:
@@ -75,8 +85,10 @@ def _names_time(cell: str) -> bool:
 
 def _date_column(row: Row) -> int | None:
     cells = row[:_CELLS_JUDGED]
-    is_header = len(row) > 2 and _names_time(row[0])
-    if is_header:  # whose meters may be numbered like dates
+    # A header may have a column for each day, or for meters that are numbered like dates.
+    if len(row) > 2 and _names_time(row[0]):
+        return None
+    if len(row) > 3 and (_names_time(row[1]) or not row[0]) and all(map(looks_like_date, row[2:5])):
         return None
     for column, cell in enumerate(cells):
         # A workbook gives a time of day, as in a header, a date in 1899 or 1900.
@@ -97,6 +109,7 @@ def _header_row(rows: Sequence[Row], filled: list[int], dated: dict[int, int], r
         index
         for index in filled
         if index not in dated
+        and not _is_row_of_totals(rows[index])
         and (len(run) <= _MOST_DATED_TITLES or index < run[0])
         and 2 * sum(map(bool, rows[index])) >= usual
         and extent(rows[index]) >= min(usual, 2)
@@ -104,15 +117,22 @@ def _header_row(rows: Sequence[Row], filled: list[int], dated: dict[int, int], r
     above = [index for index in candidates if run and index < run[0]][-3:]
     for index in reversed(above):
         name = [*rows[index][dated[run[0]] :], ""][0]
-        if names_a_role(name) and not name.endswith(":") and not _is_row_of_units(rows[index]):
+        is_worded = index == above[-1] and wording(name).found.keys() & {"time", "start", "end"}
+        if (names_a_role(name) or is_worded) and not name.endswith(":") and not _is_row_of_units(rows[index]):
             return index
 
     def fit(index: int) -> tuple[bool, int, int, int]:
-        known = known_names(rows[index])
+        # A title may have a known word too, but it is not the whole name of a column.
+        known = known_names(rows[index]) + any(map(names_a_role, rows[index][:_CELLS_JUDGED]))
         words = sum(bool(cell) and not looks_like_number(cell) for cell in rows[index][:_CELLS_JUDGED])
         return known > 0 and index in above, known, words if known else 0, index if above[-1:] == [index] else -index
 
     return max(candidates, key=fit, default=None)
+
+
+def _is_row_of_totals(row: Row) -> bool:
+    first, *rest = [cell for cell in row[:_CELLS_JUDGED] if cell] or [""]
+    return means(first, "totals") and bool(rest) and all(map(looks_like_number, rest))
 
 
 def _is_row_of_units(row: Row) -> bool:
@@ -120,4 +140,5 @@ def _is_row_of_units(row: Row) -> bool:
     if cells and all(re.fullmatch(r"[(\[].{1,20}[)\]]", cell) for cell in cells):
         return True
     are_short = all(len(cell) < 20 and not re.search(r"\d", cell.replace("m3", "")) for cell in cells)
-    return are_short and any(map(unit_in, cells)) and not any(map(_names_time, cells))
+    names_time = any(_names_time(cell) or wording(cell).found.keys() & {"start", "end"} for cell in cells)
+    return are_short and any(map(unit_in, cells)) and not names_time

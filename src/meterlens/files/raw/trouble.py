@@ -1,5 +1,6 @@
 """Rows that cannot be read: a few are skipped and reported, too many are refused."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from meterlens.problems import Finding, InputError
 Rows = NDArray[np.bool_]
 
 _LINES_SHOWN = 10
+_DATE_AFTER_WORDS = re.compile(r"\D \d+[-/.]\d+[-/.]\d+")
 _MOST_FOOTER_ROWS = 5
 _TEXTS_JUDGED = 2_000  # in a chunk; more faulty rows than this are not totals and headers
 
@@ -110,6 +112,16 @@ def furniture(cells: Cells, heading: Heading, suspects: Rows) -> Rows:
         codes = np.unique(texts.codes[rows])[:_TEXTS_JUDGED]
         is_worded = [_is_furniture(str(text).strip(), heading.names[column]) for text in texts.values.gather(codes)]
         found[rows] |= np.isin(texts.codes[rows], codes[is_worded])
+    return found | _captions(cells, heading, suspects)
+
+
+def _captions(cells: Cells, heading: Heading, suspects: Rows) -> Rows:
+    """Some files open each day with a line such as "Data for 2025-01-13", and then the header again."""
+    found = np.zeros(len(suspects), bool)
+    if cells.widths is not None and 0 in cells.texts:
+        texts = cells.texts[0]
+        for row in np.flatnonzero(suspects[:-1] & suspects[1:] & (cells.widths[:-1] == 1))[:_TEXTS_JUDGED].tolist():
+            found[row] = texts.at(row + 1) == heading.names[0] and bool(_DATE_AFTER_WORDS.search(str(texts.at(row))))
     return found
 
 

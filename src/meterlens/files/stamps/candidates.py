@@ -99,6 +99,8 @@ def _time_form(texts: list[str], name: str, is_given: bool, is_named: bool) -> T
         return "clock" if is_round or not all(map(looks_like_number, texts)) else None
     is_counted = is_given or rank_of(name, "period") is not None
     is_counted |= says(name, "time") and (says(name, "start") or says(name, "end"))
+    if is_counted and all(len(text) == 6 for text in texts) and mostly("hhmm") and min(texts) < "1":
+        return "hhmm"
     digits = [text.lstrip("HEPhep ") for text in texts]
     if is_counted and 2 * sum(text.isdecimal() and len(text) <= 4 for text in digits) > len(texts):
         return "numbered"

@@ -192,6 +192,7 @@ def _with_times(dates: Stamps, values: pl.Series, codes: NDArray[np.int32], cloc
 
 def read_time(text: str, form: TimeForm) -> TimeOfDay | None:
     if form == "hhmm":
+        text = text[:4] if len(text) == 6 else text  # seconds play no part
         return time_of_day(f"{int(text) // 100}:{int(text) % 100:02}") if re.fullmatch(r"[0-9]{1,4}", text) else None
     if form == "day_fraction":
         is_fraction = re.fullmatch(r"0(?:[.,][0-9]+)?|1(?:[.,]0+)?", text)

@@ -5,14 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from meterlens.files.choices import Choices
 from meterlens.files.raw.table import RawTable
 from meterlens.files.stamps.candidates import TIME_ROLES, Candidate, candidate_in
-from meterlens.files.stamps.clock import (
-    HOUR_S,
-    Clock,
-)
+from meterlens.files.stamps.clock import HOUR_S, Clock, read_time
 from meterlens.files.values.dates import is_known, parse_stamps
 from meterlens.files.values.ids import as_text
 from meterlens.files.values.times import DAY_S
@@ -27,6 +25,7 @@ class FoundClock:
     clock: Clock
     has_times: bool
     related: tuple[int, ...]  # every column of dates or times, used or not
+    end: int | None = None  # where the clock is that of starts, and the next column holds the ends
 
 
 def find_clock(table: RawTable, among: Sequence[int], choices: Choices, dates_only: bool = False) -> FoundClock | None:
@@ -44,9 +43,9 @@ def find_clock(table: RawTable, among: Sequence[int], choices: Choices, dates_on
         stamps = [stamp for stamp in stamps if stamp.has_known_name or stamp.marks]
     if stamps:
         stamp = _best(stamps, table, "timestamp")
-        for end in (other for other in stamps if other.marks == "end" and stamp.marks == "start"):
-            _require_no_daily_totals(table, stamp.column, end.column)
-        return FoundClock(_clock((stamp.column,), stamp, None), True, columns)
+        ends = [c for c in stamps if c.column == stamp.column + 1 and (stamp.marks, c.marks) == ("start", "end")]
+        end = ends[0].column if ends else None
+        return FoundClock(_clock((stamp.column,), stamp, None), True, columns, end)
     if not dates and not parts:
         return None
     time = _best([c for c in times if c.time_form == "clock"] or times, table, "time") if times else None
@@ -93,19 +92,6 @@ def _clock(date: tuple[int, ...], dated: Candidate | None, time: Candidate | Non
     )
 
 
-def _require_no_daily_totals(table: RawTable, start: int, end: int) -> None:
-    """A day's total among its readings would be taken for the reading at midnight."""
-    for order in ("dmy", "mdy"):
-        starts, ends = (parse_stamps(table.sample.to_series(column), order).seconds for column in (start, end))
-        is_day = np.abs(ends - starts - DAY_S) <= HOUR_S
-        is_interval = is_known(starts) & (ends > starts) & (ends - starts <= HOUR_S)
-        if (is_day & np.isin(starts, starts[is_interval])).any():
-            raise InputError(
-                f"{table.source}: rows that span a whole day stand among the readings of that day "
-                f"(see {table.names[start]!r} and {table.names[end]!r}). Remove the daily totals."
-            )
-
-
 def _says_utc(name: str) -> bool:
     """A name such as "Time (UTC+8)" is that of a wall clock."""
     return says(name, "utc") and not says(name, "local") and not re.search(r"(?i)(?:utc|gmt) ?[+-] ?0?[1-9]", name)
@@ -116,6 +102,23 @@ def _year_month_day(table: RawTable, among: Sequence[int]) -> tuple[int, ...]:
     parts = [best_column(role, table.names, near, table.source) for role in ("year", "month_number", "day_number")]
     found = tuple(part for part in parts if part is not None)
     return found if len(found) == 3 and as_text(table.sampled(found[2])).str.contains(r"^\d\d?$").all() else ()
+
+
+def _is_start_of(first: Candidate, second: Candidate, table: RawTable) -> bool:
+    """Whatever their names, two columns are a start and an end if nearly every row spans an hour or less."""
+    starts_s, ends_s = (_sampled_seconds(candidate, table) for candidate in (first, second))
+    span_s = (ends_s - starts_s) % DAY_S if first.holds == "time" else ends_s - starts_s
+    fits = span_s == 0 if first.holds == "date" else (span_s > 0) & (span_s <= HOUR_S)
+    return first.holds == second.holds and bool(fits.mean() > 0.9)
+
+
+def _sampled_seconds(candidate: Candidate, table: RawTable) -> NDArray[np.int64]:
+    cells = table.sample.to_series(candidate.column)
+    if candidate.holds == "time":
+        times = (read_time(text or "", candidate.time_form) for text in as_text(cells))
+        return np.array([time.seconds if time else 0 for time in times])
+    by_order = (parse_stamps(cells, order).seconds for order in ("dmy", "mdy"))
+    return max(by_order, key=lambda seconds: is_known(seconds).sum())
 
 
 def _best(candidates: list[Candidate], table: RawTable, role: str) -> Candidate:
@@ -134,6 +137,8 @@ def _best(candidates: list[Candidate], table: RawTable, role: str) -> Candidate:
         lambda candidate: candidate.name == role,
     ):
         candidates = [candidate for candidate in candidates if is_better(candidate)] or candidates
+    if len(candidates) == 2 and _is_start_of(candidates[0], candidates[1], table):
+        return candidates[0]
     first = table.sample.to_series(candidates[0].column)
     if any(not first.equals(table.sample.to_series(other.column)) for other in candidates[1:]):
         raise InputError(

@@ -31,8 +31,12 @@ _DATES = (
 _COMPACT_TIME = r"(?P<hour>\d{2})(?P<minute>\d{2})(?P<second>\d{2})?(?P<zone>Z|[+-]\d{4})?"
 _CODES = {"month": "%m", "day": "%d", "name": "%b", "second": "%S", "half": "%p"}
 _ENGLISH_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-# "00:00 - 00:15" after a date, or a second whole stamp. "04:00-05:00" with nothing around the dash is an offset.
-_RANGE_END = r"^(.{8,}?:\d\d)(?: +(?:-|–|to|bis|à) +| *[~–] *|/)\d[^+]*:\d\d.*$"
+# "00:00 - 00:15" after a date, or a second whole stamp. In "T04:00-05:00" and "04:00:00-05:00" it is an offset.
+_RANGE_END = (
+    r"^(.{8,}?:\d\d)(?: +(?:-|–|to|bis|à) +| *[~–] *|/)\d[^+]*:\d\d.*$|^(\S{6,} \d\d?:\d\d)-(?:\S{6,} )?\d\d?:\d\d$"
+)
+_TIME_FIRST = r"^(\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?),? +(\w[^:]{5,})$"
+_YEAR_LAST = r"^(\p{L}+ +\d\d?) (\d\d:\d\d:\d\d(?: [A-Z]{3,4})?) (\d{4})$"  # Jan 13 00:15:00 EST 2025
 _PROBES = 6
 
 
@@ -172,14 +176,16 @@ def _text_stamps(texts: pl.Series, order: DateOrder | None, thorough: bool) -> S
 def _tidied(texts: pl.Series) -> pl.Series:
     """Without what only decorates a stamp, and with English month names."""
     text = pl.first().str.normalize("NFKC").str.replace_all(r"""^[\s='"]+|[\s"]+$|\[[A-Za-z_/]+\]$""", "")
-    text = text.str.replace(_RANGE_END, "${1}").str.replace(r"(:\d\d),(\d+)", "${1}.${2}")
+    text = text.str.replace(r" \([A-Za-z ]+\)$", "").str.replace(_TIME_FIRST, "${2} ${1}")
+    text = text.str.replace(_RANGE_END, "${1}${2}").str.replace(r"(:\d\d),(\d+)", "${1}.${2}")
     if texts.head(100).str.contains(r"\p{L}{2}|[ap]\.m").any():
         text = text.str.replace(r"(?i)(\d) ?([ap])\.? ?m\b\.?", "${1} ${2}M").str.replace_many({"aM": "AM", "pM": "PM"})
         text = text.str.replace(rf"(?i)^(?:{'|'.join(vocabulary()['weekdays'])})\.?,? +", "")
         text = text.str.replace(r"(上午|下午) ?(\d+:[\d:]+)", "${2} ${1}").str.replace_many(
             {"上午": "AM", "下午": "PM"}
         )
-        text = text.str.replace(r"(\d)(?:st|nd|rd|th)\b| Uhr$", "${1}").str.replace_all(" de ", " ")
+        text = text.str.replace(r"(\d)(?:st|nd|rd|th)\b| Uhr$", "${1}").str.replace_all(" (?:de|at|um) ", " ")
+        text = text.str.replace(_YEAR_LAST, "${1} ${3} ${2}")
         for english, names in zip(_ENGLISH_MONTHS, vocabulary()["months"], strict=True):
             spelt = "|".join(sorted(names.split(), key=len, reverse=True))
             text = text.str.replace(rf"(?i)(^|\P{{L}})(?:{spelt})\.?(\P{{L}})", f"${{1}}{english}${{2}}")
@@ -201,7 +207,7 @@ def _form_of(text: str, order: DateOrder | None) -> _Form | None:
     parts = {name: part for name, part in found.groupdict().items() if part}
     if "day" not in parts and "first" not in parts and ("hour" in parts or "." in (parts.get("s1"), parts.get("s3"))):
         return None  # 2025.1 is a number
-    if "first" in parts and order is None:
+    if ("first" in parts and order is None) or ("zone" in parts and is_range(text)):
         return None
     is_24_00 = parts.get("hour") == "24"
     codes = _CODES | {

@@ -14,16 +14,21 @@ KILO_PER_UNIT = {"kWh": 1.0, "Wh": 1e-3, "MWh": 1e3, "GWh": 1e6, "万kWh": 1e4, 
 KILO_PER_UNIT |= {"GW": 1e6, "万kW": 1e4}
 _UNITS = {unit.lower(): unit for unit in KILO_PER_UNIT}
 _SPELT_OUT = {
-    r"kilo ?watts?|千瓦": "kw",
+    r"kilo ?watts?|千瓦|квт": "kw",
     r"mega ?watts?|兆瓦": "mw",
-    r"\bwatts?(?=\b|hour|stunde)|瓦": "w",
-    r"(?<=w)(?:[ .·*-]?(?:hours?|hrs?|stunden?|heures?)|[ .·*]h\b|时)": "h",
+    r"\bwatts?(?=\b|hour|stunde)|瓦|\bвт": "w",
+    r"(?<=w)(?:[ .·*-]?(?:hours?|hrs?|stunden?|heures?)|[ .·*]h\b|时|[ .·*]?ч)": "h",
+    r"wh ?/ ?h\b": "w",
     r"(?<=[(/:万])度|^度$": "kwh",
 }
 _UNIT = re.compile(r"(?<![a-z0-9])(万?[kmg]?wh?)(?![a-z])|(kwh|mwh)|(?<=[a-z])([km]w)$")
+_CAMEL_UNIT = re.compile(r"(?<=[a-z][a-jln-z])(?=Wh?(?![A-Za-z]))")  # energyWh and powerW, but not usagekWh
 _OBIS = re.compile(r"(?<![\d.])(?:1-\d+:)?(\d{1,2})\.(4|5|6|7|8|9|29)\.(\d)(?![\d.])")
 _SIGNED = re.compile(r"(?<![a-z])(?:e?([aprq])([+-])(?![a-z0-9])|([+-])([aprq])(?![a-z]))")
-_MULTIPLIER = re.compile(r"(?<![a-z0-9])[x×*] ?(\d+(?:\.\d{1,2})?|0\.\d+|\d{1,3}(?:,000)+)(?![\w.,])")
+_MULTIPLIER = re.compile(
+    r"(?<![a-z0-9])[x×*] ?(\d+(?:\.\d{1,2})?|0\.\d+|\d{1,3}(?:,000)+)(?![\w.,])"
+    r"|[(\[](0\.0*1|10+|1,000|'000) ?[km]?wh[)\]]"
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ class Measure:
 
 def unit_in(text: str) -> str | None:
     """The unit of energy or power that a text names; of several, the one in brackets, else the last."""
-    plain = folded(text[:200])
+    plain = folded(_CAMEL_UNIT.sub(" ", text[:200])).replace("_", " ")
     for spelt, symbol in _SPELT_OUT.items():
         plain = re.sub(spelt, symbol, plain)
     for part in (*reversed(re.findall(r"[(\[](.*?)[)\]]", plain)), plain):
@@ -78,7 +83,7 @@ def measure_of(label: str) -> Measure:
         flow,
         tariff,
         unit,
-        float(multiplier[1].replace(",", "")) if multiplier else 1.0,
+        float((multiplier[1] or multiplier[2]).replace(",", "").replace("'", "1")) if multiplier else 1.0,
         is_total="total" in found or bool(obis and obis[3] == "0"),
         is_cumulative="cumulative" in found
         or bool(obis and obis[2] == "8" and not found.keys() & {"import", "export"}),
@@ -112,6 +117,7 @@ def counted(measures: Sequence[Measure]) -> list[Measure]:
 
 def _most_direct(measures: list[Measure]) -> list[Measure]:
     for is_second_best in (
+        lambda measure: measure.is_power and measure.flow == "unsaid",  # "demand" may be the interval's peak
         lambda measure: measure.flow in ("net", "generation"),
         lambda measure: measure.is_power,
         lambda measure: measure.is_cumulative,

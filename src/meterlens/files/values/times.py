@@ -32,11 +32,15 @@ class TimeOfDay:
 
 @lru_cache(maxsize=2**17)
 def time_of_day(text: str) -> TimeOfDay | None:
-    """Read 0:15, 12:15 AM, 00:00-00:15, 0时15分, or the way in which a workbook gives a time without a date."""
+    """Read 0:15, 12:15 AM, 00:00-00:15, 00-01, 0时15分, or the way in which a workbook gives a time without a date."""
     text = text.strip(" '=\"").upper().replace("：", ":").replace(".M.", "M").replace("H", "h").removesuffix(" UhR")
     if found := re.fullmatch(r"(1899-12-3[01]|1900-01-01|1970-01-01)[ T](.+)", text):
         time = time_of_day(found[2])
         return time and TimeOfDay(time.seconds + DAY_S * (found[1] == "1900-01-01"), False)
+    if (hours := re.fullmatch(r"([01]?\d|2[0-3]) ?[-–] ?(\d\d?)[h时点]?", text)) and (
+        int(hours[2]) - int(hours[1])
+    ) % 24 == 1:
+        return TimeOfDay(int(hours[1]) * 3600, is_range=True)
     ranged = re.fullmatch(
         r"(\d\d?[:.h]\d\d(?: ?[AP]M)?|\d\d?:\d\d:\d\d(?= )) *(?:[-–~]|TO|BIS) *\d\d?[:.h]\d\d.*", text
     )

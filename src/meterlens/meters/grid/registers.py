@@ -59,6 +59,9 @@ def _climbs(reads: Floats, days: float) -> bool:
     level_in_steps = float(np.median(reads) / np.median(rises))
     if level_in_steps >= 1000 or _restarts_daily(reads, days):
         return True
+    # After an early reset or rollover most reads are low, and only the level that it fell from shows the register.
+    if 0 < falls <= 1 + days / 3 and reads[:-1][steps < 0].max() >= 200 * np.median(rises):
+        return True
     # Load that climbs through each day and falls back at midnight is no register.
     return len(rises) >= 6 and level_in_steps >= 10 and falls <= (1 + days / 3 if level_in_steps >= 100 else days / 3)
 

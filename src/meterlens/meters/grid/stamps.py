@@ -46,12 +46,20 @@ def snapped(readings: Readings) -> Readings:
     # A stretch that is read every minute or two, in a meter that is usually read less often, must not be bunched up.
     is_fine = (spacing_s > 45) & (spacing_s <= _FARTHEST_SNAP_S)
     reach_s = np.minimum(np.where(is_fine, np.minimum(spacing_s, usual_s), usual_s) // 5, _FARTHEST_SNAP_S)
+    reach_s[_at_odd_interval(readings.runs)] = 0
     moved_s = at_s
     # A meter that changes interval has stamps off its usual grid: they go to the nearest finer one.
     for tick_s in (60, 300, np.gcd(usual_s, HOUR_S)):
         nearest_s = (at_s + tick_s // 2) // tick_s * tick_s
         moved_s = np.where((np.abs(nearest_s - at_s) <= reach_s) & (tick_s <= usual_s), nearest_s, moved_s)
     return readings.moved_to(moved_s)
+
+
+def _at_odd_interval(runs: Runs) -> Flags:
+    """Readings that come steadily every 7 minutes, say, are on time: snapping some of them would open gaps."""
+    is_odd = (runs.count >= 8) & (runs.step_s % 60 == 0) & (runs.step_s < HOUR_S) & ~np.isin(runs.step_s, _INTERVALS_S)
+    starts_step = np.repeat(is_odd, runs.count)
+    return starts_step | np.roll(starts_step, 1)
 
 
 def lengths_after_s(at_s: Integers, runs: Runs) -> np.ndarray:
