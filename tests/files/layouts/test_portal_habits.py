@@ -149,3 +149,19 @@ def test_a_register_that_rolls_over_early_in_a_short_file_is_recognised(tmp_path
         rows.append(f"{start},{level % 100_000:.3f}")
         level += kwh
     assert ml.clean(saved(tmp_path, "\n".join(rows))).figures()["kwh_kept"] == pytest.approx(KWH - home()[-1][2])
+
+
+@pytest.mark.parametrize(("name", "older", "newer"), [("version", 1, 2), ("Revision date", "2025-01-20", "2025-02-01")])
+def test_a_marked_correction_wins_even_if_it_is_smaller(tmp_path, name, older, newer):
+    text = lines(f"time,kwh,{name}", f"{{s}},{{v}},{newer}") + f"2025-01-13 05:00:00,2,{older}\n"
+    assert ml.clean(saved(tmp_path, text)).figures()["kwh_kept"] == pytest.approx(KWH)
+
+
+def test_serial_numbers_of_rows_name_no_meters(tmp_path):
+    assert Read(saved(tmp_path, lines("Serial No,time,kwh", "{n},{s},{v}", home(days=1)))).meters == ["home"]
+
+
+def test_a_rate_of_one_hour_a_day_is_no_daily_total(tmp_path):
+    rows = [f"{start},{'peak' if start.hour == 18 else 'off peak'},{kwh}" for start, _, kwh in home()]
+    cleaned = ml.clean(saved(tmp_path, "\n".join(["time,register,kW", *rows])))
+    assert cleaned.readings.collect()["kwh"].to_list() == pytest.approx([kwh for _, _, kwh in home()])

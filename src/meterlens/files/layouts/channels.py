@@ -78,6 +78,7 @@ def described(
 ) -> Inferred:
     names, clock = layout.heading.names, layout.clock
     roles = {"meter_id": layout.meter, "quality": layout.quality, "multiplier": layout.multiplier}
+    roles["revision"] = layout.revision
     columns = {role: names[column] for role, column in roles.items() if column is not None}
     columns["timestamp"] = " + ".join(names[column] for column in clock.columns)
     if layout.kind == "long":

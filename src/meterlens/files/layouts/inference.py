@@ -35,7 +35,8 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
     if meter is None and not table.has_header:
         meter = next((column for column in free if not holds_numbers(table.sampled(column))), None)
     multiplier = _multiplier_column(table, _without(free, given), choices)
-    free = _without(free, [meter, multiplier])
+    revision = _revision_column(table, _without([*free, *found.related], [*given, *found.clock.columns]), choices)
+    free = _without(free, [meter, multiplier, revision])
     numeric = [column for column in free if column in given or _may_hold_readings(table, column, choices)]
     quality = find_quality(table, _without(free, numeric), choices)
     labels = find_labels(table, _without(free, [quality, *numeric]), choices)
@@ -57,6 +58,7 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
         slots=slots,
         labels=labels,
         end=found.end,
+        revision=revision,
         quality=quality,
         multiplier=multiplier,
         mark=decimal_mark(table, columns, choices.mark),
@@ -94,6 +96,11 @@ def _multiplier_column(table: RawTable, among: Sequence[int], choices: Choices) 
     return best if best is not None else next(iter(worded), None)
 
 
+def _revision_column(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
+    named = choices.named("revision", table.names)
+    return next(iter(named or [c for c in among if rank_of(table.names[c], "revision") is not None]), None)
+
+
 def _meter_column(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
     names = table.names
     if METERS_IN_HEADER in choices.columns.get("meter_id", ()) and METERS_IN_HEADER not in names:
@@ -120,13 +127,11 @@ def _may_hold_ids(table: RawTable, column: int) -> bool:
 
 
 def _numbers_rows(table: RawTable, column: int) -> bool:
-    """Whether a column called just "id" counts the rows while their stamps move on."""
-    if rank_of(table.names[column], "identifier") is None:
-        return False
+    """Whether a column counts the rows while their stamps move on. One called just "id" may skip numbers."""
     numbers = table.sampled(column).cast(pl.Int64, strict=False)
-    if numbers.has_nulls() or not (numbers[1:] > numbers[:-1]).all():
-        return False
-    return _has_many_stamps(table)
+    steps = numbers.diff().drop_nulls()
+    counts = steps > 0 if rank_of(table.names[column], "identifier") is not None else (steps == 1) & (numbers[0] == 1)
+    return not numbers.has_nulls() and bool(counts.all()) and _has_many_stamps(table)
 
 
 def _has_many_stamps(table: RawTable) -> bool:

@@ -32,9 +32,10 @@ from meterlens.files.stamps.clock import (
     clock_kind,
     may_change_clocks,
     row_stamps,
+    whole_numbers,
 )
 from meterlens.files.stamps.marks import Span, span_of
-from meterlens.files.values.dates import parse_stamps
+from meterlens.files.values.dates import is_known, parse_stamps
 from meterlens.files.values.ids import as_ids, as_text
 from meterlens.files.values.measures import Measure
 from meterlens.files.values.numbers import Mark, without_missing_codes
@@ -57,6 +58,7 @@ class Layout:
     slots: Slots | None = None
     labels: tuple[Label, ...] = ()  # columns that say what a row measures
     end: int | None = None  # the column of ends, beside stamps that are starts
+    revision: int | None = None  # a number or time that is higher in a correction
     quality: int | None = None
     multiplier: int | None = None
     mark: Mark = "."
@@ -67,7 +69,8 @@ class Layout:
 
     @property
     def wanted(self) -> Wanted:
-        texts = (*self.clock.columns, self.end, self.meter, self.quality, *(label.column for label in self.labels))
+        about_rows = (self.end, self.revision, self.meter, self.quality)
+        texts = (*self.clock.columns, *about_rows, *(label.column for label in self.labels))
         numbers = self.values if self.multiplier is None else (*self.values, self.multiplier)
         return Wanted(tuple(dict.fromkeys(c for c in texts if c is not None)), numbers, (self.mark,) * len(numbers))
 
@@ -76,7 +79,8 @@ class Layout:
 class Part:
     """The readings of one chunk, in the file's own units.
 
-    Its rows have stamp_s and value_0, value_1, …; and, where they apply, series, estimated, minutes and offset_minutes.
+    Its rows have stamp_s and value_0, value_1, …; and, where they apply, series, offset_minutes and the
+    optional columns of ROW_SCHEMA.
     """
 
     rows: Grouped
@@ -101,6 +105,7 @@ def read_part(chunk: Chunk, layout: Layout) -> Part:
         values = np.where(np.isinf(values), np.nan, values)
     series_codes, series = _series(cells, layout, kept)
     extras = _estimated(cells, layout, kept) | _day_totals(cells, layout, stamped, kept)
+    extras |= _revisions(cells, layout, kept)
     extras |= {} if series_codes is None else {"series": series_codes}
     readable = Readable(Coded(meters.codes[kept], meters.values), stamped.stamps, stamped.codes[kept], values, extras)
     if layout.slots is not None:
@@ -128,6 +133,14 @@ def _estimated(cells: Cells, layout: Layout, kept: Kept) -> dict[str, NDArray[np
     flags = cells.texts[layout.quality]
     estimated = is_estimated(flags.values, layout.heading.names[layout.quality])
     return {"estimated": estimated[flags.codes[kept]]} if estimated.any() else {}
+
+
+def _revisions(cells: Cells, layout: Layout, kept: Kept) -> dict[str, NDArray[np.generic]]:
+    if layout.revision is None:
+        return {}
+    marks = cells.texts[layout.revision]
+    seconds = parse_stamps(marks.values, layout.clock.date_order).seconds
+    return {"revision": np.where(is_known(seconds), seconds, whole_numbers(marks.values).clip(0))[marks.codes[kept]]}
 
 
 def _day_totals(cells: Cells, layout: Layout, stamped: RowStamps, kept: Kept) -> dict[str, NDArray[np.generic]]:

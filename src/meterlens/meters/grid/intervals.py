@@ -81,11 +81,28 @@ def _measured(series: SeriesList, readings: Readings, ends: Flags) -> Readings:
         inferred_s = lengths_before_s(at_s) if ends.all() else lengths_after_s(at_s, readings.runs)
         if ends.any() and not ends.all():
             inferred_s = np.where(np.repeat(ends, counts), lengths_before_s(at_s), inferred_s)
+        inferred_s = _between_others(series, at_s, inferred_s)
         length_s = np.where(length_s > 0, length_s, inferred_s) if length_s.any() else inferred_s
     if (is_power := series.having(is_power=True)).any():
         value = np.where(np.repeat(is_power, counts), value * (length_s / HOUR_S), value)
     readings = replace(readings, value=value, length_s=length_s)
     return readings.moved_to(at_s - length_s * np.repeat(ends, counts)) if ends.any() else readings
+
+
+def _between_others(series: SeriesList, at_s: Integers, length_s: np.ndarray) -> np.ndarray:
+    """A rate that applies to one interval a day looks like daily totals, but it fills a hole in the other rates."""
+    if len(series) <= len(series.meter_ids) or length_s.max(initial=0) <= HOUR_S:
+        return length_s
+    number = series_at(at_s)
+    side = 2 * series.meter.astype(np.int64) + series.having(direction="export")
+    on_side_s = at_s + (side[number] - number) * SPAN_S
+    order = np.argsort(on_side_s, kind="stable")
+    steps_s = np.diff(on_side_s[order])
+    fills = (steps_s[1:] == steps_s[:-1]) & (steps_s[1:] > 0) & (steps_s[1:] <= HOUR_S)
+    fills &= length_s[order[1:-1]] > HOUR_S
+    length_s = length_s.copy()
+    length_s[order[1:-1][fills]] = steps_s[1:][fills]
+    return length_s
 
 
 def _differenced(
