@@ -13,9 +13,10 @@ from meterlens.files.choices import Choices, checked
 from meterlens.files.grouping import NO_ROWS, Grouped, Sorter, grouped
 from meterlens.files.layouts.channels import Use, counted_measures, described, spare_measures, use_of
 from meterlens.files.layouts.day_columns import days_stacked, has_day_columns
-from meterlens.files.layouts.inference import infer_layout, with_date_order
+from meterlens.files.layouts.inference import infer_layout, joined_by_titles, with_date_order
 from meterlens.files.layouts.layout import Layout, Part, read_part
 from meterlens.files.layouts.row_batches import Series, row_batch
+from meterlens.files.layouts.titles import unit_below
 from meterlens.files.notices import tell_inferred, tell_warnings
 from meterlens.files.options import ReadOptions, Source
 from meterlens.files.raw.cells import coded
@@ -30,7 +31,7 @@ from meterlens.files.stamps.clock import ClockKind, Marks
 from meterlens.files.stamps.marks import Span, marks_shown
 from meterlens.files.values.measures import Measure
 from meterlens.files.vocabulary import shown
-from meterlens.problems import Finding
+from meterlens.problems import Finding, InputError
 from meterlens.runtime import progress
 from meterlens.runtime.threads import in_threads
 
@@ -46,6 +47,7 @@ class _Seen:
     span: Span = field(default_factory=Span)
     trouble: Trouble = field(default_factory=Trouble)
     numbers: _Numbers = field(default_factory=dict)
+    notes: tuple[tuple[str, ...], ...] = ()  # below the last reading
 
 
 def read_readings(source: Source, options: ReadOptions, is_load: bool = False) -> ReadingRows:
@@ -53,7 +55,7 @@ def read_readings(source: Source, options: ReadOptions, is_load: bool = False) -
     choices = checked(options)
     plan = partial(_planned, choices=choices, is_local=not isinstance(source, Scattered))
     opened = open_tables(source, choices, "readings", plan, _is_meter_format)
-    planned = [pair for _, pair in opened.planned]
+    planned = joined_by_titles([pair for _, pair in opened.planned])
     orders = DateOrders(choices.date_order, "days")
     answers = [orders.of(table, layout.clock.date) for table, layout in planned]
     tables = [
@@ -83,8 +85,13 @@ def read_readings(source: Source, options: ReadOptions, is_load: bool = False) -
 
 
 def _planned(table: RawTable, choices: Choices, is_local: bool) -> tuple[RawTable, Layout]:
-    if not (is_local and has_day_columns(table)):
+    if not has_day_columns(table):
         return table, infer_layout(table, choices)
+    if not is_local:
+        raise InputError(
+            f"{table.source}: it has a column for each day, which only one machine reads. Leave out --spark, "
+            "or convert it first: `meterlens clean` writes readings as Parquet."
+        )
     stacked = days_stacked(table)
     return stacked, infer_layout(stacked, choices)
 
@@ -149,6 +156,7 @@ class _Gathered:
             if (measures, part.clock) not in seen.numbers:
                 seen.numbers[measures, part.clock] = self._next_number()
         seen.span, seen.trouble = seen.span.joined(part.span), seen.trouble.followed_by(part.trouble)
+        seen.notes = part.notes if part.rows.rows.height else seen.notes + part.notes
 
     def add_meter_file(self, file: File, options: ReadOptions) -> None:
         numbers = self._channel_numbers
@@ -182,6 +190,8 @@ class _Gathered:
         layout, source = seen.layout, seen.table.source
         measures = list(dict.fromkeys(measure for some, _ in seen.numbers for measure in some))
         kept = counted_measures(layout, measures)
+        if not (choices.unit or any(measure.unit for measure in kept)):
+            choices = replace(choices, unit=unit_below(seen.notes, source))
         used = [*kept, *spare_measures(layout, measures, kept)]
         for (some, clock), number in seen.numbers.items():
             uses = tuple(use_of(m, kept, layout, clock, marks, choices) if m in used else None for m in some)
