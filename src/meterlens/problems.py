@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from numbers import Real
 
 
 class MeterlensError(Exception):
@@ -38,7 +39,7 @@ def require_choice(option: str, value: object, choices: Collection[object]) -> N
 
 
 def require_range(option: str, value: float, least: int, most: int) -> None:
-    if not least <= value <= most:
+    if not (isinstance(value, Real) and least <= value <= most):
         raise OptionError(f"{option} is {value}, but must be from {least:,} to {most:,}.")
 
 

@@ -13,7 +13,7 @@ from meterlens.analyses.result import Result, plain
 from meterlens.api.cluster import LARGE_INPUTS, cluster_for
 from meterlens.files.column_check import every_column_found
 from meterlens.files.options import ReadOptions
-from meterlens.problems import OptionError
+from meterlens.problems import require_range
 from meterlens.runtime.threads import thread_limit
 
 Options = ParamSpec("Options")
@@ -34,8 +34,7 @@ def job(function: Callable[Options, Outcome]) -> Callable[Options, Outcome]:
         reading = options.pop("reading", {})
         if unknown := sorted(reading.keys() - ReadOptions.__annotations__.keys()):
             raise TypeError(f"{function.__name__}() got an unexpected keyword argument {unknown[0]!r}")
-        if not 0 <= options.get("seed", 0) <= LARGEST_SEED:
-            raise OptionError(f"--seed is {options['seed']}, but must be from 0 to {LARGEST_SEED}.")
+        require_range("--seed", options.get("seed", 0), 0, LARGEST_SEED)
         large = next((name for name in LARGE_INPUTS if name in options), "")
         cluster = cluster_for(options["spark"], options[large]) if "spark" in options else None
         for name, value in options.items():
