@@ -75,6 +75,17 @@ def with_date_order(layout: Layout, table: RawTable, order: DateOrder | None, ch
     return replace(layout, clock=clock)
 
 
+def joined_by_titles(planned: list[tuple[RawTable, Layout]]) -> list[tuple[RawTable, Layout]]:
+    """Once two tables have the same id in their titles, the names of the files no longer stand for the meters."""
+    ids = [layout.titled_meter for _, layout in planned if layout.titled_meter]
+    if len(set(ids)) == len(ids):
+        return planned
+    return [
+        (table, replace(layout, meter_names=(layout.titled_meter,)) if layout.titled_meter else layout)
+        for table, layout in planned
+    ]
+
+
 def _without(columns: Sequence[int], taken: Sequence[int | None] | dict[int, Measure]) -> list[int]:
     gone = set(taken)
     return [column for column in columns if column not in gone]
@@ -217,10 +228,12 @@ def _with_titles(layout: Layout, table: RawTable, choices: Choices) -> Layout:
     has_unit_column = any(rank_of(label.name, "unit") is not None for label in layout.labels)
     unit = titles.unit(table.source) if lacks_unit and not has_unit_column else None
     factor = titles.multiplier if layout.multiplier is None else 1.0
+    titled_meter = titles.meter_id if layout.meter is None and layout.kind != "column-per-meter" else None
     measures = [
         replace(
             m,
             flow="export" if titles.says_export and m.flow == "unsaid" else m.flow,
+            tariff=m.tariff or (titles.register if titled_meter and not layout.labels else ""),
             unit=m.unit or unit,
             multiplier=m.multiplier if m.multiplier != 1 else factor,
         )
@@ -228,4 +241,4 @@ def _with_titles(layout: Layout, table: RawTable, choices: Choices) -> Layout:
     ]
     marks = layout.clock.marks or ("end" if titles.says_end else None)
     clock = replace(layout.clock, marks=marks, is_utc=layout.clock.is_utc or titles.is_utc)
-    return replace(layout, measures=tuple(measures), clock=clock)
+    return replace(layout, measures=tuple(measures), clock=clock, titled_meter=titled_meter)

@@ -20,6 +20,7 @@ from meterlens.files.raw.trouble import (
     any_fault,
     cell_fault,
     furniture,
+    notes_below,
     number_fault,
     trouble_in,
     width_faults,
@@ -55,6 +56,7 @@ class Layout:
     measures: tuple[Measure, ...]  # one for each of them; in a row per day, one for all
     meter: int | None  # the column of ids
     meter_names: tuple[str, ...]  # without one: the file's meter, or each column's
+    titled_meter: str | None = None  # the id that a title line gives the file's meter
     slots: Slots | None = None
     labels: tuple[Label, ...] = ()  # columns that say what a row measures
     end: int | None = None  # the column of ends, beside stamps that are starts
@@ -88,6 +90,7 @@ class Part:
     clock: ClockKind
     span: Span
     trouble: Trouble
+    notes: tuple[tuple[str, ...], ...]  # below its last reading
 
 
 def read_part(chunk: Chunk, layout: Layout) -> Part:
@@ -116,9 +119,8 @@ def read_part(chunk: Chunk, layout: Layout) -> Part:
         series = [(measure,) for measures in series for measure in measures]
     else:
         rows = long_rows(readable, layout.zone)
-    return Part(
-        rows, tuple(series), clock_kind(stamped.stamps, layout.zone), span_of(stamped.stamps, layout.zone), trouble
-    )
+    clock, span = clock_kind(stamped.stamps, layout.zone), span_of(stamped.stamps, layout.zone)
+    return Part(rows, tuple(series), clock, span, trouble, notes_below(chunk, layout.heading, cells, is_skipped))
 
 
 def _factors(numbers: NDArray[np.float64], column_name: str) -> NDArray[np.float64]:

@@ -1,4 +1,4 @@
-"""What the title lines above a header say about the readings."""
+"""What the title lines above a header, and the notes below a table, say about the readings."""
 
 import re
 from collections.abc import Sequence
@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from meterlens.files.raw.table import RawTable
+from meterlens.files.raw.trouble import is_total
 from meterlens.files.values.measures import measure_of, unit_in
 from meterlens.files.vocabulary import rank_of, says
 from meterlens.problems import InputError
 
 _QUANTITY = re.compile(r"(?i)\d[\d.,]* ?[kmg]?wh?p?\b")  # "5 kW" is a rating or a total, not the unit of the table
 _MEANS_WATTS = re.compile(r"(?i)^w$|[(\[]w[)\]]|(?:\b[ie]n|\bunits?|[:：=]) ?w\b|watt|瓦")  # not the W of an address
+_ID = re.compile(r"(?!.*[xX]{3})(?=.*\d)(?:[\w/-][\w./-]{2,}|\d[\d ]{2,})")  # not masked, rounded or a mere "1"
 _SAYS_END = re.compile(
     r"(?i)(?:interval|period|hour)[ -]end(?:ing)?\b(?! *(?:date|time)? *:? *\d)"
     r"|end of (?:the |each )?(?:interval|period)"
@@ -25,6 +27,8 @@ class Titles:
     is_utc: bool
     says_end: bool
     says_export: bool
+    meter_id: str | None
+    register: str  # what sets the file's channel apart from the meter's others
 
     def unit(self, source: str) -> str | None:
         if len(self.units) > 1:
@@ -39,21 +43,47 @@ def read_titles(table: RawTable) -> Titles:
             raise InputError(
                 f"{table.source}: its unit is {value[:40]}. Expected readings of active electrical energy."
             )
+    fields = _fields(table.titles)
+    channels = [value for name, value in fields if rank_of(name, "channel") is not None]
     return Titles(
         _units(table.titles),
         next(filter(None, map(_multiplier, lines)), 1.0),
         any(says(line, "utc") and not re.search(r"\d", line) for line in lines),
         any(_SAYS_END.search(line) for line in lines),
-        _says_export(table.titles),
+        any(says(text, "export") for text in channels) and not any(says(text, "import") for text in channels),
+        _meter_id(fields),
+        " ".join(word for m in map(measure_of, channels) for word in (m.tariff, *m.unknown) if word),
     )
 
 
-def _says_export(titles: Sequence[Sequence[str]]) -> bool:
-    """A title such as "Direction: export", with the value beside its name or under it."""
-    beside = [re.split(" *[:：] *", row[0], maxsplit=1) if len(row) == 1 else row for row in titles]
+def unit_below(notes: Sequence[Sequence[str]], source: str) -> str | None:
+    """The unit that notes give the readings. That of a total may be larger than theirs, so it only raises a doubt."""
+    stated = _units([row for row in notes if not is_total(row[0])])
+    units = stated or tuple(dict.fromkeys(filter(None, (unit_in(" ".join(row)) for row in notes if is_total(row[0])))))
+    if len(units) > 1 or (not stated and set(units) - {"kWh"}):
+        raise InputError(
+            f"{source}: the lines below the table mention {', '.join(units)}, but do not settle the unit of the "
+            "readings. Give --unit."
+        )
+    return stated[0] if stated else None
+
+
+def _fields(titles: Sequence[Sequence[str]]) -> list[tuple[str, str]]:
+    """Titles such as "Direction: export", with the value in its name's cell, beside it or under it."""
+    split = [re.split(" *[:：] *", cell, maxsplit=1) for row in titles for cell in row]
+    beside = [row[at : at + 2] for row in titles if len(row) % 2 == 0 for at in range(0, len(row), 2)]
     under = [pair for upper, lower in pairwise(titles) if len(upper) > 2 for pair in zip(upper, lower, strict=False)]
-    named = [pair[1] for pair in (*beside, *under) if len(pair) == 2 and rank_of(pair[0], "channel") is not None]
-    return any(says(text, "export") for text in named) and not any(says(text, "import") for text in named)
+    pairs = [pair for pair in (*split, *beside, *under) if len(pair) == 2]
+    return [(name, value) for name, value in pairs if value]
+
+
+def _meter_id(fields: Sequence[tuple[str, str]]) -> str | None:
+    """Not an account's number, which several meters may share."""
+    for role in ("metering_point", "meter"):
+        values = {value.strip("='\"") for name, value in fields if rank_of(name, role) is not None}
+        if ids := set(filter(_ID.fullmatch, values)):
+            return ids.pop() if len(ids) == 1 else None
+    return None
 
 
 def _units(titles: Sequence[Sequence[str]]) -> tuple[str, ...]:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from meterlens.files import limits
 from meterlens.files.raw.cells import Cells, Coded
-from meterlens.files.raw.fields import OPEN_QUOTE
-from meterlens.files.raw.table import Heading
+from meterlens.files.raw.fields import OPEN_QUOTE, PADDING
+from meterlens.files.raw.table import Chunk, Heading
 from meterlens.files.vocabulary import means
 from meterlens.problems import Finding, InputError
 
@@ -176,3 +176,18 @@ def judged(trouble: Trouble, heading: Heading, code: str = "files.unreadable_row
             "Correct them, or check --column, --date-order and --decimal."
         )
     return [Finding(None, code, trouble.faulty, detail=f"{heading.source}: {word}{'s' * (len(lines) > 1)} {listed}")]
+
+
+def notes_below(chunk: Chunk, heading: Heading, cells: Cells, is_skipped: Rows) -> tuple[tuple[str, ...], ...]:
+    """The cells of the lines that follow a chunk's last row of data."""
+    if heading.typed or not is_skipped[-1:].any():
+        return ()
+    last_data_line = int(cells.lines[~is_skipped].max(initial=-1))
+    count = min(cells.line_count - last_data_line - 1, limits.MOST_LINES_ABOVE_HEADER)
+    if isinstance(chunk.body, bytes):
+        assert heading.dialect is not None
+        lines = chunk.body.removesuffix(PADDING).removesuffix(b"\n").rsplit(b"\n", count)[-count:]
+        rows = [tuple(line.decode().split(heading.dialect.separator)) for line in lines]
+    else:
+        rows = chunk.body.tail(count).collect().rows()
+    return tuple(filter(None, (tuple(text for cell in row if (text := (cell or "").strip(' "\r'))) for row in rows)))

@@ -1,0 +1,47 @@
+"""What the lines above and below a table say about its readings."""
+
+import pytest
+
+import meterlens as ml
+from meterlens.problems import InputError
+from tests.files.reading import Read, home, lines, saved
+
+
+@pytest.mark.parametrize(
+    "note", ["All values in Wh", "\r\nUnit,Wh\r\n\r\n", "Total,9\n# Values are in Wh\nThank you\n"]
+)
+def test_a_note_below_the_table_gives_the_unit(tmp_path, note):
+    Read(saved(tmp_path, lines("time,value", "{s},{wh}") + note)).assert_is()
+
+
+def test_a_header_outweighs_a_note(tmp_path):
+    Read(saved(tmp_path, lines("time,kwh", "{s},{v}") + "Our plants are rated in MW\n")).assert_is()
+
+
+def test_the_unit_of_a_total_is_not_taken_on_trust(tmp_path):
+    path = saved(tmp_path, lines("time,value", "{s},{v}") + "Total (MWh),0.02\n")
+    with pytest.raises(InputError, match=r"MWh.*--unit"):
+        Read(path)
+    Read(path, unit="kwh").assert_is()
+
+
+@pytest.mark.parametrize("title", ["Meter number: {}", "MPAN,{}", "电表编号：{}", "Site,North,NMI,{}"])
+def test_overlapping_exports_are_joined_by_the_id_in_their_titles(tmp_path, title):
+    days = home(days=3)
+    for name, meter, readings in (("a", "0123", days[:48]), ("b", "0123", days[24:]), ("c", "456", days)):
+        saved(tmp_path, lines(f"{title.format(meter)}\ntime,kwh", "{s},{v}", readings), f"{name}.csv")
+    assert Read(tmp_path).meters == ["0123", "456"]
+    assert ml.clean(tmp_path).figures()["kwh_kept"] == pytest.approx(2 * sum(kwh for _, _, kwh in days))
+
+
+def test_the_registers_of_a_titled_meter_add_up(tmp_path):
+    for register in "12":
+        saved(tmp_path, lines(f"MPAN,123\nRegister,{register}\ntime,kwh", "{s},{v}"), f"{register}.csv")
+    assert ml.clean(tmp_path).figures()["kwh_kept"] == pytest.approx(2 * sum(kwh for _, _, kwh in home()))
+
+
+@pytest.mark.parametrize("title", ["Account,123", "Meter: Electricity", "Meter number: XXXX12"])
+def test_a_title_that_meters_may_share_does_not_join_them(tmp_path, title):
+    for name in "ab":
+        saved(tmp_path, lines(f"{title}\ntime,kwh", "{s},{v}"), f"{name}.csv")
+    assert Read(tmp_path).meters == ["a", "b"]
