@@ -26,6 +26,8 @@ _GROUPS_OF_NAMES = {
     "minute",
     "year",
     "vague_channel",
+    "current_ratio",
+    "voltage_ratio",
 }
 _CHOICES = {
     "unit": ("kwh", "wh", "mwh", "kw", "w", "mw"),

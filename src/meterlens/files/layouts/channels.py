@@ -77,10 +77,11 @@ def described(
     layout: Layout, measures: Sequence[Measure], kept: Sequence[Measure], marks: Marks, choices: Choices
 ) -> Inferred:
     names, clock = layout.heading.names, layout.clock
-    roles = {"meter_id": layout.meter, "quality": layout.quality, "multiplier": layout.multiplier}
-    roles["revision"] = layout.revision
+    roles = {"meter_id": layout.meter, "quality": layout.quality, "revision": layout.revision}
     columns = {role: names[column] for role, column in roles.items() if column is not None}
     columns["timestamp"] = " + ".join(names[column] for column in clock.columns)
+    if layout.multipliers.columns:
+        columns["multiplier"] = " × ".join(names[column] for column in layout.multipliers.columns)
     if layout.kind == "long":
         for role, is_export in (("kwh", False), ("kwh_exported", True)):
             chosen = [

@@ -9,6 +9,7 @@ from meterlens.files.choices import METERS_IN_HEADER, Choices
 from meterlens.files.layouts.labels import find_labels, find_quality
 from meterlens.files.layouts.layout import Layout
 from meterlens.files.layouts.meter_columns import meter_columns
+from meterlens.files.layouts.multipliers import find_multipliers
 from meterlens.files.layouts.slots import Slots, find_slots
 from meterlens.files.layouts.titles import read_titles
 from meterlens.files.layouts.value_columns import ValueColumns, channel_columns
@@ -19,7 +20,7 @@ from meterlens.files.stamps.counting import completed
 from meterlens.files.values.dates import DateOrder
 from meterlens.files.values.measures import Measure, measure_of, unit_in
 from meterlens.files.values.numbers import holds_numbers
-from meterlens.files.vocabulary import best_column, rank_of, says, shown
+from meterlens.files.vocabulary import best_column, rank_of, shown
 from meterlens.problems import InputError
 
 
@@ -34,9 +35,9 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
     free = _without(free, [meter, *found.related, *(slots.columns if slots else ())])
     if meter is None and not table.has_header:
         meter = next((column for column in free if not holds_numbers(table.sampled(column))), None)
-    multiplier = _multiplier_column(table, _without(free, given), choices)
+    multipliers = find_multipliers(table, _without(free, [*given, meter]), meter, choices)
     revision = _revision_column(table, _without([*free, *found.related], [*given, *found.clock.columns]), choices)
-    free = _without(free, [meter, multiplier, revision])
+    free = _without(free, [meter, *multipliers.columns, revision])
     numeric = [column for column in free if column in given or _may_hold_readings(table, column, choices)]
     quality = find_quality(table, _without(free, numeric), choices)
     labels = find_labels(table, _without(free, [quality, *numeric]), choices)
@@ -60,7 +61,7 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
         end=found.end,
         revision=revision,
         quality=quality,
-        multiplier=multiplier,
+        multipliers=multipliers,
         mark=decimal_mark(table, columns, choices.mark),
         zone=choices.zone,
         has_times=found.has_times or slots is not None,
@@ -89,22 +90,6 @@ def joined_by_titles(planned: list[tuple[RawTable, Layout]]) -> list[tuple[RawTa
 def _without(columns: Sequence[int], taken: Sequence[int | None] | dict[int, Measure]) -> list[int]:
     gone = set(taken)
     return [column for column in columns if column not in gone]
-
-
-def _multiplier_column(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
-    names = table.names
-    if named := choices.named("multiplier", names):
-        return named[0]
-    best = best_column("multiplier", names, among, table.source)
-    worded = [
-        column for column in among if says(names[column], "multiplier") and not measure_of(names[column]).is_energy
-    ]
-    if best is None and len(worded) > 1:
-        raise InputError(
-            f"{table.source}: several columns could be the multiplier ({shown([names[c] for c in worded])}). "
-            "Choose with --column multiplier=NAME."
-        )
-    return best if best is not None else next(iter(worded), None)
 
 
 def _revision_column(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
@@ -227,7 +212,7 @@ def _with_titles(layout: Layout, table: RawTable, choices: Choices) -> Layout:
     lacks_unit = choices.unit is None and any(measure.unit is None for measure in layout.measures)
     has_unit_column = any(rank_of(label.name, "unit") is not None for label in layout.labels)
     unit = titles.unit(table.source) if lacks_unit and not has_unit_column else None
-    factor = titles.multiplier if layout.multiplier is None else 1.0
+    factor = 1.0 if layout.multipliers.columns else titles.multiplier
     titled_meter = titles.meter_id if layout.meter is None and layout.kind != "column-per-meter" else None
     measures = [
         replace(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from meterlens.files import limits
 from meterlens.files.grouping import Grouped
 from meterlens.files.layouts.labels import Label, is_estimated, labelled
+from meterlens.files.layouts.multipliers import Multipliers, ratios_of
 from meterlens.files.layouts.reshaping import Readable, long_rows, rows_of_columns, rows_of_days
 from meterlens.files.layouts.slots import Slots
 from meterlens.files.raw.cells import Cells, Coded, Wanted, number_keys
@@ -62,7 +63,7 @@ class Layout:
     end: int | None = None  # the column of ends, beside stamps that are starts
     revision: int | None = None  # a number or time that is higher in a correction
     quality: int | None = None
-    multiplier: int | None = None
+    multipliers: Multipliers = Multipliers()
     mark: Mark = "."
     zone: str | None = None
     has_times: bool = True  # False where the stamps are only dates
@@ -71,9 +72,9 @@ class Layout:
 
     @property
     def wanted(self) -> Wanted:
-        about_rows = (self.end, self.revision, self.meter, self.quality)
+        about_rows = (self.end, self.revision, self.meter, self.quality, *self.multipliers.ratios)
         texts = (*self.clock.columns, *about_rows, *(label.column for label in self.labels))
-        numbers = self.values if self.multiplier is None else (*self.values, self.multiplier)
+        numbers = self.values if self.multipliers.number is None else (*self.values, self.multipliers.number)
         return Wanted(tuple(dict.fromkeys(c for c in texts if c is not None)), numbers, (self.mark,) * len(numbers))
 
 
@@ -102,8 +103,10 @@ def read_part(chunk: Chunk, layout: Layout) -> Part:
     trouble = trouble_in(cells, faults, furniture(cells, layout.heading, is_skipped))
     kept = np.flatnonzero(~is_skipped) if is_skipped.any() else slice(None)
     values = without_missing_codes(cells.numbers[: len(layout.values)])[:, kept]
-    if layout.multiplier is not None:
-        values = values * _factors(cells.numbers[-1, kept], layout.heading.names[layout.multiplier])
+    if layout.multipliers.number is not None:
+        values = values * _factors(cells.numbers[-1, kept], layout.heading.names[layout.multipliers.number])
+    for ratios in (cells.texts[column] for column in layout.multipliers.ratios):
+        values = values * ratios_of(ratios.values)[ratios.codes[kept]]
     if trouble.faulty:
         values = np.where(np.isinf(values), np.nan, values)
     series_codes, series = _series(cells, layout, kept)
@@ -174,6 +177,9 @@ def _faults(cells: Cells, layout: Layout, stamped: RowStamps, meters: Coded) -> 
     names = [layout.heading.names[column] for column in layout.wanted.numbers]
     not_numbers = number_fault(cells.numbers, names, by_cell=layout.kind != "long")
     faults = [*width_faults(cells, layout.heading, may_be_short), stamped.fault, not_numbers]
+    for column in layout.multipliers.ratios:
+        ratios, name = cells.texts[column], layout.heading.names[column]
+        faults.append(cell_fault(ratios, np.isnan(ratios_of(ratios.values)), name, "a ratio such as 40 or 200/5"))
     if layout.meter is not None and meters.values.has_nulls():
         faults.append(
             cell_fault(meters, meters.values.is_null().to_numpy(), layout.heading.names[layout.meter], "an id")

@@ -1,10 +1,12 @@
 """What the title lines above a header, and the notes below a table, say about the readings."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from meterlens.files.layouts.multipliers import RATIO_ROLES, ratio_of
 from meterlens.files.raw.table import RawTable
 from meterlens.files.raw.trouble import is_total
 from meterlens.files.values.measures import measure_of, unit_in
@@ -14,6 +16,9 @@ from meterlens.problems import InputError
 _QUANTITY = re.compile(r"(?i)\d[\d.,]* ?[kmg]?wh?p?\b")  # "5 kW" is a rating or a total, not the unit of the table
 _MEANS_WATTS = re.compile(r"(?i)^w$|[(\[]w[)\]]|(?:\b[ie]n|\bunits?|[:：=]) ?w\b|watt|瓦")  # not the W of an address
 _ID = re.compile(r"(?!.*[xX]{3})(?=.*\d)(?:[\w/-][\w./-]{2,}|\d[\d ]{2,})")  # not masked, rounded or a mere "1"
+_NAMED_RATIO = re.compile(
+    r"((?:[^\W\d_]+ ){0,2}[^\W\d_]+) *[:：=]? *(\d+(?:\.\d+)?(?:(?:k?V|A)?[/:]\d+(?:\.\d+)?(?:k?V|A)?)?)"
+)
 _SAYS_END = re.compile(
     r"(?i)(?:interval|period|hour)[ -]end(?:ing)?\b(?! *(?:date|time)? *:? *\d)"
     r"|end of (?:the |each )?(?:interval|period)"
@@ -47,7 +52,7 @@ def read_titles(table: RawTable) -> Titles:
     channels = [value for name, value in fields if rank_of(name, "channel") is not None]
     return Titles(
         _units(table.titles),
-        next(filter(None, map(_multiplier, lines)), 1.0),
+        next(filter(None, map(_multiplier, lines)), None) or _product_of_ratios(lines),
         any(says(line, "utc") and not re.search(r"\d", line) for line in lines),
         any(_SAYS_END.search(line) for line in lines),
         any(says(text, "export") for text in channels) and not any(says(text, "import") for text in channels),
@@ -110,3 +115,13 @@ def _multiplier(line: str) -> float | None:
             return float(found[3].replace(",", "."))
     measure = measure_of(_QUANTITY.sub("", line[:200]) if re.search(r"[(\[]\d", line) else line[:200])
     return measure.multiplier if measure.unit and measure.multiplier != 1 else None
+
+
+def _product_of_ratios(lines: Sequence[str]) -> float:
+    ratios = {}
+    for found in (found for line in lines for found in _NAMED_RATIO.finditer(line[:200])):
+        words = found[1].split()
+        # CT alone is too common in an address.
+        names = [name for at in range(len(words)) if len(name := " ".join(words[at:])) > 2 or "/" in found[2]]
+        ratios |= {role: ratio_of(found[2]) for role in RATIO_ROLES for n in names if rank_of(n, role) is not None}
+    return math.prod(ratios.values())
