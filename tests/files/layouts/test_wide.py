@@ -149,3 +149,27 @@ def test_the_flows_of_one_solar_home_are_not_meters(tmp_path):
     read = Read(saved(tmp_path, lines(header, "{s},{v},1,2,3,4")))
     assert read.meters == ["home"]
     read.assert_is()
+
+
+@pytest.mark.parametrize(
+    ("names", "meters"),
+    [
+        ("Gas Lab,Library,Water Tower", ["Gas Lab", "Library", "Water Tower"]),
+        ("Gas Lab (kWh),Library (kWh),Gym (kWh),Pool (kWh)", ["Gas Lab", "Gym", "Library", "Pool"]),
+        ("h1,h2,h1_gas,Gas Lab (m3),h3,h4", ["h1", "h2", "h3", "h4"]),
+        ("Electricity Lab 1,Electricity Lab 2,Gas Lab 1", ["Electricity Lab 1", "Electricity Lab 2"]),
+    ],
+)
+def test_a_site_may_be_named_after_gas_or_water(tmp_path, names, meters):
+    read = Read(saved(tmp_path, lines(f"time,{names}", "{s}" + ",{v}" * len(names.split(",")))))
+    assert read.meters == meters
+    read.assert_is()
+
+
+@pytest.mark.parametrize("name", ["Kitchen gas", "Max Planck Institute", "Solar Lab"])
+def test_a_column_that_may_be_a_site_is_not_dropped_unasked(tmp_path, name):
+    path = saved(tmp_path, lines(f"time,m1,m2,{name}", "{s},{v},{v},{v}"))
+    with pytest.raises(InputError, match=f"{name} may or may not"):
+        Read(path)
+    Read(path, column=["meter_id=header"]).assert_is(meter=name)
+    assert Read(path, column=[f"ignore={name}"]).meters == ["m1", "m2"]

@@ -1,6 +1,7 @@
 """Recognising a table with one column per meter."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import polars as pl
@@ -10,7 +11,7 @@ from meterlens.files.layouts.value_columns import ValueColumns, is_sum
 from meterlens.files.raw.table import RawTable
 from meterlens.files.values.ids import as_text
 from meterlens.files.values.measures import Measure, is_outgoing, measure_of, unit_in
-from meterlens.files.vocabulary import key_of, rank_of, shown, wording
+from meterlens.files.vocabulary import key_of, means, rank_of, shown, wording, words_of
 from meterlens.problems import InputError
 
 Measures = dict[int, Measure]
@@ -31,7 +32,8 @@ def meter_columns(
         return _named(measures, has_directions=False) if measures else None
     if any(choices.named(role, names) for role in ("kwh", "load")):
         return None
-    meters = _candidates(measures)
+    sites, doubtful = _sites(measures)
+    meters = _candidates(measures | sites)
     has_directions = _has_directions(meters)
     if not _are_meters(table, meters, {c: m for c, m in measures.items() if c not in meters}, others, has_directions):
         return None
@@ -40,7 +42,34 @@ def meter_columns(
             f"{table.source}: the columns {shown([names[column] for column in meters])} look like parts of an hour, "
             "a layout that cannot be read. Save it with one row per reading, or one row per day."
         )
+    if doubtful:
+        raise InputError(
+            f"{table.source}: each column is a meter, but {shown(doubtful)} may or may not hold electricity used. "
+            f"If so, give --column meter_id={METERS_IN_HEADER}; leave out any that does not with --column ignore=NAME."
+        )
     return _named(meters, has_directions)
+
+
+def _sites(measures: Measures) -> tuple[Measures, list[str]]:
+    """The meters whose names only sound like something else, as "Gas Lab" does, and the names that leave it open."""
+    others = {c: m for c, m in measures.items() if m.flow in ("not_energy", "generation") and m.unknown}
+    loads = [m for m in measures.values() if m.flow not in ("not_energy", "generation")]
+    with_load = {m.unknown for m in loads if m.is_energy}
+    plain = {m.unknown for m in loads}
+    uses = Counter(m.unknown for m in others.values())
+    sites, doubtful = {}, []
+    for column, measure in others.items():
+        said = wording(measure.label).found.get(measure.flow, ())
+        if len(said) != 1 or measure.unknown in with_load:  # "Gas Lab (m3)", or beside "Electricity Lab"
+            continue
+        after = words_of(measure.label).partition(said[0])[2].split()
+        is_place, is_commodity = any(means(word, "places") for word in after), means(said[0], "commodities")
+        is_shared = measure.unknown in plain or uses[measure.unknown] > 1
+        if is_place and is_commodity and not is_shared:
+            sites[column] = Measure(measure.label, "unsaid", unit=measure.unit, unknown=(*said, *measure.unknown))
+        elif (is_place and (is_commodity or not is_shared)) or (is_commodity and not is_shared):
+            doubtful.append(measure.label)
+    return sites, doubtful
 
 
 def _candidates(measures: Measures) -> Measures:
