@@ -26,5 +26,5 @@ def prepare() -> None:
 
 def limit_threads(threads: int) -> None:
     """These libraries size their pools when they are first imported."""
-    for name in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    for name in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC"):  # the last is JAX's
         os.environ[name] = str(threads)

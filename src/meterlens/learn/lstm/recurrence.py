@@ -59,12 +59,11 @@ def _backward(saved: tuple, by_last_output: jax.Array) -> tuple:
                 through_output * shown * show * (1 - show),
             ]
         )
-        by_joined = backwards @ by_gates
-        by_output, by_cell = (
-            jnp.where(counts, by_joined[-units:], by_output),
-            jnp.where(counts, through_cell * keep, by_cell),
-        )
-        return (by_output, by_cell, by_weights + by_gates @ joined.T), by_joined[: -units - 1]
+        # A product of its own, which the compiler drops where the inputs are not learned.
+        by_inputs = backwards[: -units - 1] @ by_gates
+        by_output = jnp.where(counts, backwards[-units:] @ by_gates, by_output)
+        by_cell = jnp.where(counts, through_cell * keep, by_cell)
+        return (by_output, by_cell, by_weights + by_gates @ joined.T), by_inputs
 
     start = by_last_output, jnp.zeros_like(by_last_output), jnp.zeros_like(weights)
     (_, _, by_weights), by_steps = jax.lax.scan(retreat, start, (present, kept), reverse=True)

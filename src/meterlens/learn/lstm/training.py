@@ -21,6 +21,8 @@ _STEPS_A_CALL = 16  # whatever the number of rows, so that one compiled function
 _FEWEST_STEPS_AN_EPOCH = 8
 _LONGEST_MEMORY = 0.99  # of the running average of the weights
 _SMALLEST_GAIN = 2e-4
+# Encoded inputs hold no NaN for tanh's clamp to preserve, and wide vectors are used where the CPU has them.
+_COMPILING = {"xla_cpu_enable_fast_min_max": True, "xla_cpu_prefer_vector_width": 512}
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ def _loss(network: Network, batch: Encoded, labels: jax.Array) -> jax.Array:
     return errors[0].mean() + OWN_HEAD_WEIGHT * errors[1:].mean(axis=1).sum()
 
 
-@partial(jax.jit, static_argnames="learning_rate")
+@partial(jax.jit, static_argnames="learning_rate", compiler_options=_COMPILING)
 def _take_steps(state: _State, batches: tuple[Encoded, NDArray], steps: int, learning_rate: float) -> _State:
     def step(index: jax.Array, state: _State) -> _State:
         gradient = jax.grad(_loss)(state.network, *jax.tree.map(lambda part: part[index], batches))
