@@ -19,7 +19,7 @@ from meterlens.api.job import job
 from meterlens.api.ledger import bill_batches
 from meterlens.files.options import ReadOptions, Source
 from meterlens.files.table import Role, Table, read_table
-from meterlens.problems import InputError, OptionError, require_choice
+from meterlens.problems import InputError, OptionError, require_choice, require_range
 
 if TYPE_CHECKING:
     from meterlens.analyses.value.scoring import ValueScores
@@ -33,6 +33,7 @@ _CUSTOMER_ROLES = (
 )
 BILLED = ("charges", "balance")
 MOST_CLASSES, MOST_HORIZON_MONTHS = 200, 36
+_NO_LABEL = ("na", "n/a", "#n/a", "null", "nan", "\\n")  # as R, spreadsheets and databases write an empty cell
 
 
 @job
@@ -75,8 +76,7 @@ def value_train(
     from meterlens.analyses.value.training import train_and_judge  # needs the neural extra, as `value_tier` does not
 
     _check(tiers, billed)
-    if not 1 <= horizon <= MOST_HORIZON_MONTHS:
-        raise OptionError(f"--horizon is {horizon}, but must be from 1 to {MOST_HORIZON_MONTHS} months.")
+    require_range("--horizon", horizon, 1, MOST_HORIZON_MONTHS)
     day, book = _month_end(as_of), read_book(bills, customers, within, reading)
     further = _further_columns(book, inputs or [])
     if labels is None:
@@ -84,7 +84,7 @@ def value_train(
     else:
         table = read_table(labels, [Role("customer_id", "id"), Role("label", "text")], reading, what="labels")
         book = replace(book, findings=(*book.findings, *table.findings))
-        known = _one_row_each(replace(table, frame=table.frame.drop_nulls("label")))
+        known = _one_row_each(replace(table, frame=_labelled(table.frame)))
         lesson = label_lesson(book, known, day, billed, further, seed)
     return train_and_judge(book, lesson, learning_curve, seed)
 
@@ -155,14 +155,25 @@ def read_book(bills: Source, customers: Source | None, within: str | None, readi
     named = [role.name for role in roles if role.name != "label" and role.name in table.columns]
     numbers = pl.selectors.numeric() - pl.selectors.by_name(named)
     frame = _one_row_each(replace(table, frame=table.frame.select(*named, numbers.name.prefix(CUSTOMER_NUMBER))))
-    if within:  # "Home" and "home" are one class
-        frame = frame.with_columns(group=pl.col("group").str.normalize("NFKC").str.to_lowercase(), as_written="group")
+    if within:
+        frame = frame.with_columns(group=_folded("group"), as_written="group")
     if within and frame["group"].n_unique() > MOST_CLASSES:
         raise OptionError(
             f"--within {within}: the column has {frame['group'].n_unique():,} different values, and at most "
             f"{MOST_CLASSES} classes can be tiered apart. Name a column such as the tariff or customer class."
         )
     return replace(book, customers=frame, findings=(*book.findings, *table.findings))
+
+
+def _folded(column: str) -> pl.Expr:
+    """One class is "Home" and "home", and another is "1" and "1.0"."""
+    return pl.col(column).str.normalize("NFKC").str.to_lowercase().str.replace(r"^(-?\d+)\.0+$", "${1}")
+
+
+def _labelled(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows that have a label, each class in its commonest spelling."""
+    rows = rows.filter(~_folded("label").is_in(_NO_LABEL))
+    return rows.with_columns(pl.col("label").mode().min().over(_folded("label")))
 
 
 def _one_row_each(table: Table) -> pl.DataFrame:

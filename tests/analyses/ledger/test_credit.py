@@ -87,5 +87,15 @@ def test_late_fees_mark_late_bills_and_are_owed():
     assert (found["overdue"], found["late_share"]) == (3, 0.5)
 
 
+@pytest.mark.parametrize(
+    "later",
+    [{}, {"late_fee": 4}, {"late_fee": 9, "late_fee_paid": 9, "paid": 100, "paid_on": "2024-09-01"}],
+)
+def test_the_fee_for_paying_later_is_unknown_then(later):
+    first = {"month": 0, "paid": 100, "paid_on": "2024-03-01", "late_fee": 5, "late_fee_paid": None}
+    found = figures(ledger([first, {"month": 1, **later}], billed=100), date(2024, 3, 31))
+    assert (found["overdue"], found["arrears_rate"]) == (105, approx(105 / 205))
+
+
 def test_a_ledger_without_payments_has_no_credit_indicators():
     assert "arrears_rate" not in figures(ledger([{"month": 0}, {"month": 1}], billed=100, paid=None))

@@ -46,6 +46,7 @@ def test_every_method_is_judged_on_the_same_customers(tiers_ahead):
     methods = ("hybrid LSTM", "plain LSTM", "LightGBM", "decision tree", "same tier as today")
     assert totals == dict.fromkeys(methods, tiers_ahead.test_customers)
     assert tiers_ahead.comparison["accuracy"][0] > 0.7
+    assert tiers_ahead.model.guess_accuracy == tiers_ahead.comparison["accuracy"][-1]
     assert tiers_ahead.learning_curve["customers"].is_sorted()
 
 
@@ -90,6 +91,15 @@ def test_some_customers_labels_are_learned_from_a_further_column(cli, tmp_path):
     scores = pl.read_csv(tmp_path / "out/scores.csv", infer_schema=False)
     assert scores.columns == ["customer_id", "predicted", "p_01", "p_<b>", "review", "reason"]
     assert (scores["predicted"] == truth["label"]).tail(90).mean() > 0.95
+
+
+def test_labels_count_however_a_spreadsheet_spelt_them():
+    spellings = ["High", "High", "HIGH", "1", "1", "1.0", "None", "#N/A", "NA", None]
+    labels = CUSTOMERS.select("customer_id", label=pl.Series(spellings * 24))
+    result = ml.value_train(BILLS.select("customer_id", "month", "billed"), labels=labels)
+    assert result.model.classes == ("1", "High", "None")
+    assert result.learning_customers + result.test_customers == 7 * 24
+    assert result.model.guess_accuracy == approx(3 / 7, abs=1e-4)
 
 
 @pytest.mark.parametrize(

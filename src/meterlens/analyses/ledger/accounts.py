@@ -108,7 +108,8 @@ def _part(
         pl.DataFrame({"customer_id": ledger.customer_ids} | figures, nan_to_null=True)
         for figures in (figures_on(ledger, months_before(day, back), reading.conventions) for back in months_back)
     ]
-    return _Part(extent, evidence, reading, tables, ledger.repeated_rows, np.count_nonzero(ledger.month == UNDATED))
+    undated_rows = int(np.count_nonzero(ledger.month == UNDATED))
+    return _Part(extent, evidence, reading, tables, ledger.repeated_rows, undated_rows)
 
 
 def _gathered(tables: Sequence[pl.DataFrame], evidence: Evidence) -> pl.DataFrame:

@@ -6,8 +6,8 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
+from meterlens.analyses.calendar import day_of
 from meterlens.analyses.ledger.conventions import Conventions
-from meterlens.analyses.ledger.months import day_number
 from meterlens.analyses.ledger.rows import Ledger
 from meterlens.runtime.kernels import kernel
 
@@ -27,7 +27,7 @@ class Charges:
 def charges_on(ledger: Ledger, day: date, conventions: Conventions) -> Charges:
     charged, kwh, paid = np.empty((3, len(ledger.month)))
     rows = ledger.known_on(day), ledger.billed, ledger.kwh, ledger.paid, ledger.paid_day
-    _copy_known(*rows, day_number(day), charged, kwh, paid)
+    _copy_known(*rows, day_of(day), charged, kwh, paid)
     if conventions.pays_previous:
         paid[ledger.starts[:-1]] = 0  # it paid a bill from before the ledger
     if conventions.billed == "balance":

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from meterlens.analyses.ledger.months import day_number
+from meterlens.analyses.calendar import day_of
 from meterlens.analyses.ledger.rows import Ledger
 from meterlens.runtime.kernels import kernel
 
@@ -23,6 +23,7 @@ _OWN, _PREVIOUS = range(2)
 class Conventions:
     billed: Billed
     pays_previous: bool  # a row's payment is the month's receipts, against earlier bills
+    dates_payments: bool
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Evidence:
     def conventions(self, billed: Billed | None) -> Conventions:
         pays_previous = bool(self.sequences[_PREVIOUS, _MATCHES] > self.sequences[_OWN, _MATCHES])
         carries_debt = self.states_payments and _carries_debt(self.sequences[_PREVIOUS if pays_previous else _OWN])
-        return Conventions(billed or ("balance" if carries_debt else "charges"), pays_previous)
+        return Conventions(billed or ("balance" if carries_debt else "charges"), pays_previous, self.dates_payments)
 
 
 def _carries_debt(counts: NDArray[np.int64]) -> bool:
@@ -69,7 +70,7 @@ def _carries_debt(counts: NDArray[np.int64]) -> bool:
 def evidence_of(ledger: Ledger, day: date) -> Evidence:
     payments, sequences = np.zeros(4, np.int64), np.zeros((2, 7), np.int64)
     amounts = ledger.billed, ledger.paid, ledger.late_fee
-    _count(ledger.starts, ledger.known_on(day), *amounts, ledger.paid_day, day_number(day), payments, sequences)
+    _count(ledger.starts, ledger.known_on(day), *amounts, ledger.paid_day, day_of(day), payments, sequences)
     return Evidence(payments, sequences)
 
 

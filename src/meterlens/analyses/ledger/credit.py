@@ -5,9 +5,10 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
+from meterlens.analyses.calendar import day_of
 from meterlens.analyses.ledger.charges import HALF_A_CENT, Charges
 from meterlens.analyses.ledger.conventions import Conventions
-from meterlens.analyses.ledger.months import day_number, month_number
+from meterlens.analyses.ledger.months import month_number
 from meterlens.analyses.ledger.rows import Ledger
 from meterlens.runtime.kernels import kernel
 
@@ -23,7 +24,8 @@ def credit_figures(ledger: Ledger, charges: Charges, day: date, conventions: Con
     _settle(ledger.starts, ledger.month, charges.charged, charges.paid, ledger.paid_day, pooled, owed, settled_day)
     figures = np.full((len(CREDIT), len(ledger.customer_ids)), np.nan)
     bills = ledger.month, charges.charged, ledger.billed_day, ledger.due_day, ledger.late_fee, ledger.late_fee_paid
-    _judge(ledger.starts, *bills, owed, settled_day, month_number(day), day_number(day), figures)
+    today = month_number(day), day_of(day)
+    _judge(ledger.starts, *bills, owed, settled_day, conventions.dates_payments, *today, figures)
     return dict(zip(CREDIT, figures, strict=True))
 
 
@@ -93,6 +95,7 @@ def _judge(
     late_fee_paid: NDArray,
     owed: NDArray,
     settled_day: NDArray,
+    dates_payments: bool,
     this_month: int,
     day: int,
     figures: NDArray,
@@ -108,7 +111,9 @@ def _judge(
             age = this_month - month[row]
             due_on = billed_day[row] + USUAL_TERMS_DAYS if np.isnan(due_day[row]) else due_day[row]
             is_due = age > 0 if np.isnan(due_on) else due_on <= day
-            fee = late_fee[row] if is_due and charge > 0 and late_fee[row] > 0 else 0.0
+            # A fee has no date and grows until its bill is paid, so before then it would tell of later days.
+            fee_is_known = is_due and (settled or not dates_payments)
+            fee = late_fee[row] if fee_is_known and charge > 0 and late_fee[row] > 0 else 0.0
             if is_due or charge < 0:
                 window = (age >= ARREARS_WINDOW_MONTHS[0]) + (age >= ARREARS_WINDOW_MONTHS[1])
                 window += age >= ARREARS_WINDOW_MONTHS[2]

@@ -8,7 +8,8 @@ from statistics import median
 
 import numpy as np
 
-from meterlens.analyses.ledger.months import date_of, month_end
+from meterlens.analyses.calendar import date_of
+from meterlens.analyses.ledger.months import month_end
 from meterlens.analyses.ledger.rows import UNDATED, Ledger
 
 _LONGEST_PAUSE_MONTHS = 12

@@ -1,4 +1,4 @@
-"""Months and days as whole numbers, counted from January 1970."""
+"""Months as whole numbers, counted from January 1970."""
 
 from datetime import date, timedelta
 
@@ -6,14 +6,6 @@ import polars as pl
 
 _EPOCH = date(1970, 1, 1)
 _DAYS_A_MONTH = 365.2425 / 12
-
-
-def day_number(day: date) -> int:
-    return (day - _EPOCH).days
-
-
-def date_of(day: int) -> date:
-    return _EPOCH + timedelta(day)
 
 
 def month_number(day: date) -> int:

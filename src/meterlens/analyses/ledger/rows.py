@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meterlens.analyses.ledger.months import day_number, month_number, month_numbers
+from meterlens.analyses.calendar import day_of
+from meterlens.analyses.ledger.months import month_number, month_numbers
 from meterlens.analyses.ledger.repeats import without_repeats
 
 UNDATED = 2**20  # the month of a row that has no date at all: it is never known
@@ -33,7 +34,7 @@ class Ledger:
     repeated_rows: int
 
     def known_on(self, day: date) -> NDArray[np.bool_]:
-        return (self.month <= month_number(day)) & ~(self.billed_day > day_number(day))
+        return (self.month <= month_number(day)) & ~(self.billed_day > day_of(day))
 
     def customer_of_rows(self) -> NDArray[np.int64]:
         return np.repeat(np.arange(len(self.customer_ids)), np.diff(self.starts))
@@ -41,8 +42,10 @@ class Ledger:
 
 def ledger_of(batch: pl.DataFrame, further: Sequence[str] = ()) -> Ledger:
     """`batch` holds whole customers, with columns named by role. `further` names other columns of numbers to keep."""
-    rows = _in_order(batch.with_columns(month=_month(batch)))
-    starts = _starts(rows["customer_id"])
+    rows, starts = batch.with_columns(month=_month(batch)), _starts(batch["customer_id"])
+    if not _is_in_order(rows, starts):
+        rows = rows.sort("customer_id", "month")
+        starts = _starts(rows["customer_id"])
     months = _fixed(rows["month"].to_numpy())
     crowded = _shares_its_month(starts, months)
     if crowded.any():
@@ -89,8 +92,8 @@ def _month(batch: pl.DataFrame) -> pl.Expr:
 
 
 def _blanks_settled(columns: Sequence[str]) -> list[pl.Expr]:
-    """A payment date with no amount settles the bill, and a blank late fee is none."""
-    settled = [pl.col("late_fee").fill_null(0)] if "late_fee" in columns else []
+    """A payment date with no amount settles the bill, and a blank late fee, or payment of one, is none."""
+    settled = [pl.col(name).fill_null(0) for name in ("late_fee", "late_fee_paid") if name in columns]
     if "paid_on" in columns:
         in_full = pl.when(pl.col("paid_on").is_not_null()).then("billed")
         settled.append((pl.col("paid").fill_null(in_full) if "paid" in columns else in_full).alias("paid"))
@@ -102,13 +105,10 @@ def _starts(ids: pl.Series) -> NDArray[np.int64]:
     return np.concatenate([[0], changes, [len(ids)]], dtype=np.int64)
 
 
-def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
-    starts = _starts(rows["customer_id"])
+def _is_in_order(rows: pl.DataFrame, starts: NDArray[np.int64]) -> bool:
     steps_back = np.diff(rows["month"].to_numpy()) < 0
     steps_back[starts[1:-1] - 1] = False
-    if steps_back.any() or not rows["customer_id"].gather(starts[:-1]).is_sorted():
-        return rows.sort("customer_id", "month")
-    return rows
+    return not steps_back.any() and rows["customer_id"].gather(starts[:-1]).is_sorted()
 
 
 def _shares_its_month(starts: NDArray[np.int64], months: NDArray[np.int32]) -> NDArray[np.bool_]:

@@ -14,10 +14,12 @@ _STEEPEST_FACTOR = 10  # a few months say little about a whole year
 def with_young_growth(figures: pl.DataFrame) -> pl.DataFrame:
     """Fill the gaps of `growth` from the trend of `last_year`, which is then dropped. Rows are in the order of ids."""
     last_year, growth = figures["last_year"].to_numpy(), figures["growth"].to_numpy(writable=True)
-    young = np.isnan(growth)
-    logs = _logs(last_year[young]) - _season(last_year[~young] if (~young).sum() >= _FEWEST_FOR_A_SEASON else last_year)
+    billed = figures["year_bill_mean"].is_not_null().to_numpy()  # later customers must not shift the season's sample
+    young, old = np.flatnonzero(np.isnan(growth) & billed), np.flatnonzero(~np.isnan(growth))
+    typical = old if len(old) >= _FEWEST_FOR_A_SEASON else np.flatnonzero(billed)
+    logs = _logs(last_year[young]) - _season(last_year[typical[:: 1 + len(typical) // _MOST_FOR_A_SEASON]])
     enough = (~np.isnan(logs)).sum(axis=1) >= FEWEST_MONTHS
-    growth[np.flatnonzero(young)[enough]] = _yearly_trend(logs[enough])
+    growth[young[enough]] = _yearly_trend(logs[enough])
     return figures.drop("last_year").with_columns(growth=pl.Series(growth, nan_to_null=True))
 
 
@@ -27,7 +29,7 @@ def _logs(amounts: NDArray) -> NDArray[np.float64]:
 
 def _season(last_year: NDArray) -> NDArray[np.float64]:
     """How the typical customer's months differ from its own mean, as logs."""
-    logs = _logs(last_year[:: 1 + len(last_year) // _MOST_FOR_A_SEASON])
+    logs = _logs(last_year)
     months = (~np.isnan(logs)).sum(axis=0) >= _FEWEST_FOR_A_SEASON
     whole = logs[~np.isnan(logs[:, months]).any(axis=1)][:, months]
     season = np.zeros(YEAR)

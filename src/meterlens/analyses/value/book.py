@@ -42,7 +42,9 @@ class Book:
         return with_customers(table, self.customers, months_before(found.day, months_earlier))
 
     def _require_shared_ids(self, found: Accounts) -> None:
-        if self.customers is not None and found.table.join(self.customers, "customer_id", how="semi").is_empty():
+        if self.customers is None or found.table["customer_id"][0] in self.customers["customer_id"]:
+            return
+        if found.table.join(self.customers, "customer_id", how="semi").is_empty():
             raise InputError(
                 f"{self.source}: none of its customers (such as {found.table['customer_id'][0]}) is in --customers "
                 f"(such as {self.customers['customer_id'][0]}). Give both the same ids; look for lost leading zeros."

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meterlens.analyses.calendar import day_of
 from meterlens.analyses.ledger.accounts import figures_on
 from meterlens.analyses.ledger.conventions import Conventions
-from meterlens.analyses.ledger.months import day_number, month_number, months_before
+from meterlens.analyses.ledger.months import month_number, months_before
 from meterlens.analyses.ledger.rows import Ledger
 
 # The indicators that are worked out anew for each month; the others change little, and are taken as they stand.
@@ -58,7 +59,7 @@ def _own_figures(ledger: Ledger, inputs: Inputs, day: date) -> list[NDArray[np.f
         return np.where(counts > 0, totals / np.maximum(counts, 1) if averaged else totals, np.nan).reshape(shape)
 
     # Unpaid looks the same whether the file has 0, nothing, or a payment that came later.
-    unpaid = (ledger.paid_day > day_number(day)) | np.isnan(ledger.paid)
+    unpaid = (ledger.paid_day > day_of(day)) | np.isnan(ledger.paid)
     amounts = {"billed": ledger.billed, "kwh": ledger.kwh, "paid": np.where(unpaid, 0, ledger.paid)}
     return [by_cell(ledger.further[name], averaged=True) for name in inputs.further] + [
         by_cell(amounts[name], averaged=False) for name in inputs.amounts

@@ -35,7 +35,7 @@ class Lesson:
 def label_lesson(
     book: Book, labels: pl.DataFrame, as_of: date | None, billed: Billed | None, further: Sequence[str], seed: int
 ) -> Lesson:
-    """`labels` has customer_id and label, one row a customer."""
+    """`labels` has customer_id and label, one row a labelled customer."""
     accounts = book.accounts(as_of, billed)
     table = standing(book, accounts, None).drop_nulls("months_billed")
     table = drawn(table.join(labels, "customer_id", maintain_order="left"), seed)
@@ -46,11 +46,7 @@ def label_lesson(
     examples = gather(book, accounts, inputs, {0: table})
     tested = examples.rows["draw"].to_numpy() < TEST_SHARE
     findings = [Finding(None, "value.restates_label", detail=name.removeprefix(CUSTOMER_NUMBER)) for name in copies]
-    if (
-        unbilled := labels.drop_nulls("label")
-        .join(accounts.table.drop_nulls("months_billed"), "customer_id", how="anti")
-        .height
-    ):
+    if unbilled := labels.join(accounts.table.drop_nulls("months_billed"), "customer_id", how="anti").height:
         findings.append(Finding(None, "value.label_without_bills", unbilled))
     return Lesson(
         accounts, None, None, inputs, classes, examples.where(~tested), examples.where(tested), tuple(findings)

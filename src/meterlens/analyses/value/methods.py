@@ -70,6 +70,7 @@ def boosting(rows: NDArray, labels: NDArray, test: NDArray, classes: int, stops:
     import lightgbm
 
     stops = stops if stops.any() and not stops.all() else np.arange(len(rows)) % 7 == 0
+    settings: dict[str, object]
     settings = {"objective": "multiclass", "num_class": classes} if classes > 2 else {"objective": "binary"}
     settings |= {"learning_rate": 0.08, "num_leaves": 15, "feature_fraction": 0.4, "max_bin": 63, "lambda_l2": 5}
     settings |= {"seed": seed, "deterministic": True, "force_col_wise": True, "verbose": -1}

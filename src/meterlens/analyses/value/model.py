@@ -22,6 +22,7 @@ class ValueModel:
     rule: TierRule | None  # None if the classes are the utility's own labels
     horizon_months: int | None
     test_accuracy: float
+    guess_accuracy: float  # of the same tier as today, or else of the commonest label
 
     def file(self) -> ModelFile:
         header = {
@@ -32,6 +33,7 @@ class ValueModel:
             "rule": asdict(self.rule) if self.rule else None,
             "horizon_months": self.horizon_months,
             "test_accuracy": self.test_accuracy,
+            "guess_accuracy": self.guess_accuracy,
         }
         return ModelFile(KIND, header, self.network.arrays())
 
@@ -49,5 +51,5 @@ def _rebuilt(file: ModelFile) -> ValueModel:
         raise ValueError("the inputs do not fit the network")
     if rule is not None:
         rule = TierRule(tuple(rule["tiers"]), rule["within"], tuple(Cuts(**cuts) for cuts in rule["cuts"]))
-    classes, accuracy = tuple(header["classes"]), float(header["test_accuracy"])
-    return ValueModel(network, classes, inputs, header["billed"], rule, header["horizon_months"], accuracy)
+    classes, accuracies = tuple(header["classes"]), (float(header["test_accuracy"]), float(header["guess_accuracy"]))
+    return ValueModel(network, classes, inputs, header["billed"], rule, header["horizon_months"], *accuracies)

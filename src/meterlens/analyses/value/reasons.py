@@ -1,5 +1,7 @@
 """The one-line reason for each customer's tier."""
 
+from functools import cache
+
 import polars as pl
 
 from meterlens.analyses.value.indicators import growth_column
@@ -33,17 +35,22 @@ def _percent(shares: pl.Series) -> pl.Series:
     return (100 * shares).round().clip(-9999, 9999).cast(pl.Int16)
 
 
+@cache
+def _phrase(name: str, percent: int = 0) -> str:
+    return english(f"value.reason.{name}", percent=percent)
+
+
 def _worded(facts: dict) -> str:
     if not facts["placed"]:
         return unplaced_reason(facts["unplaced"])
-    parts = [english(f"value.reason.size.{facts['size']}")]
+    parts = [_phrase(f"size.{facts['size']}")]
     if facts["young"]:
-        parts.append(english("value.reason.young"))
+        parts.append(_phrase("young"))
     if growth := facts["growth"]:
-        parts.append(english(f"value.reason.{'growing' if growth > 0 else 'shrinking'}", percent=abs(growth)))
+        parts.append(_phrase("growing" if growth > 0 else "shrinking", abs(growth)))
     if (arrears := facts["arrears"]) is not None:
         how_much = "behind" if facts["behind"] else "little_arrears" if arrears else "no_arrears"
-        parts.append(english(f"value.reason.{how_much}", percent=arrears))
+        parts.append(_phrase(how_much, arrears))
     if facts["slow"]:
-        parts.append(english("value.reason.slow"))
+        parts.append(_phrase("slow"))
     return "; ".join(parts)

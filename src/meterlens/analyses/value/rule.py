@@ -92,9 +92,12 @@ def _cuts(rows: pl.DataFrame, group: str | None) -> Cuts:
     growth = growth_column(rows)
     typical_growth = (rows.select(pl.median(growth)).item() if growth else None) or 0.0
     ledger_months = rows.select(pl.quantile("months_billed", 0.9)).item()
+    minimal, small, silver, large, very_large = (
+        float(f"{size:.3g}") for size in _size_cuts(rows["year_bill_mean"].to_numpy())
+    )
     return Cuts(
         group,
-        *(float(f"{size:.3g}") for size in _size_cuts(rows["year_bill_mean"].to_numpy())),
+        *(minimal, small, silver, large, very_large),
         fast_growth=round(max(FAST_GROWTH, typical_growth + GROWTH_LEAD), 2),
         young_if_billed_months=float(min(YOUNG_MONTHS, ledger_months - 6)),
     )

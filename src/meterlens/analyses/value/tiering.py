@@ -89,7 +89,7 @@ def tier_customers(
 
 def _watch(table: pl.DataFrame, before: pl.DataFrame, traits: pl.DataFrame) -> pl.Series:
     """The warning sign, if any, on a valuable customer."""
-    rising = False
+    rising: pl.Series | bool = False
     if "arrears_rate" in table and "arrears_rate" in before:
         rising = table["arrears_rate"] - before["arrears_rate"] > SOME_ARREARS
     sign = pl.when(rising).then(pl.lit("arrears rising")).when("shrinking").then(pl.lit("use falling"))

@@ -14,7 +14,7 @@ from meterlens.analyses.value.book import Book
 from meterlens.analyses.value.evaluation import Evaluation, evaluate
 from meterlens.analyses.value.examples import TEST_SHARE
 from meterlens.analyses.value.lessons import Lesson
-from meterlens.analyses.value.methods import HYBRID, baselines, class_numbers, trained
+from meterlens.analyses.value.methods import HYBRID, UNCHANGED, baselines, class_numbers, trained
 from meterlens.analyses.value.model import ValueModel
 from meterlens.files.model_file import FILE_NAME, ModelFile
 from meterlens.learn.lstm.settings import Settings
@@ -90,9 +90,15 @@ def train_and_judge(book: Book, lesson: Lesson, learning_curve: bool, seed: int)
     actual = class_numbers(lesson.test.rows["label"], classes)
     predictions = {HYBRID: heads[0]} | baselines(lesson, settings, seed)
     evaluations = tuple(evaluate(method, actual, found, classes) for method, found in predictions.items())
-    billed, accuracy = accounts.conventions.billed, evaluations[0].accuracy
+    guessed = predictions[UNCHANGED].argmax(axis=1) if lesson.rule else np.bincount(actual).argmax()
+    billed, accuracies = (
+        accounts.conventions.billed,
+        (evaluations[0].accuracy, round(float((guessed == actual).mean()), 4)),
+    )
     return ValueTraining(
-        model=ValueModel(training.fitted, classes, lesson.inputs, billed, lesson.rule, lesson.horizon_months, accuracy),
+        model=ValueModel(
+            training.fitted, classes, lesson.inputs, billed, lesson.rule, lesson.horizon_months, *accuracies
+        ),
         evaluations=evaluations,
         review=_review(heads, actual),
         learning_customers=lesson.learning.rows["customer_id"].n_unique(),

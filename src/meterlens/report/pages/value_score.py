@@ -32,7 +32,7 @@ def build(result: ValueScores, say: Say) -> Page:
             Section(say("value_network.score.classes"), _classes(result, say)),
             Section(say("value_network.score.moves"), [_moves(scored, say)] if months else []),
             Section(say("value.tier.watch"), [_slipping(result, say)] if result.likely_to_slip.height else []),
-            Section(say("common.trust"), [Text(say("value_network.score.trust", accuracy=accuracy))]),
+            Section(say("common.trust"), [_trust(result, say)]),
             Section(say("common.data_quality"), findings_blocks(result.findings, say)),
         ],
     )
@@ -40,7 +40,7 @@ def build(result: ValueScores, say: Say) -> Page:
 
 def _answer(result: ValueScores, scored: pl.DataFrame, say: Say) -> list[str]:
     if not result.model.rule:
-        name, customers, *_ = result.brief().sort("predicted").row(-1)
+        name, customers = result.brief().sort("expected").select("class", "expected").row(-1)
         return [say("value_network.score.lead.labels", name=name, share=percent(customers / scored.height))]
     moving = percent(scored.filter(pl.col("predicted") != pl.col("tier_today")).height / scored.height)
     lead = [say("value_network.score.lead.tiers", share=moving, months=result.model.horizon_months)]
@@ -51,11 +51,22 @@ def _answer(result: ValueScores, scored: pl.DataFrame, say: Say) -> list[str]:
     return lead
 
 
+def _trust(result: ValueScores, say: Say) -> Text:
+    model = result.model
+    figures = {"accuracy": percent(model.test_accuracy), "plain": percent(model.guess_accuracy)}
+    tested = say(
+        f"value_network.train.lead.{'tiers' if model.rule else 'labels'}", months=model.horizon_months, **figures
+    )
+    return Text(say("common.sentence_gap").join([tested, say("value_network.score.trust")]))
+
+
 def _classes(result: ValueScores, say: Say) -> list[Block]:
     model, counts = result.model, result.brief()
     cells = [class_cell(name, model.classes, bool(model.rule), say) for name in model.classes]
     names, colours = [cell.text for cell in cells], [cell.colour or MUTED for cell in cells]
-    bars = chart("", [Series("", counts["predicted"], names, colours, "bars")], Axis(say("common.customers")), Axis())
+    bars = chart(
+        "", [Series("", counts["expected"], names, colours, "bars")], Axis(say("value_network.score.expected")), Axis()
+    )
     headers = [say("value_network.class"), *(say(f"value_network.score.{name}") for name in counts.columns[1:])]
     rows = [[cell, *row[1:]] for cell, row in zip(cells, counts.rows(), strict=True)]
     return [bars, Table(headers, rows, caption=say("value_network.score.expected_note"))]

@@ -29,7 +29,7 @@ def build(result: Tiering, say: Say) -> Page:
         Headline(number(watched.height), say("value.tier.headline.watch")),
     ]
     if "overdue" in result.tiers:
-        headlines.append(Headline(number(float(result.tiers["overdue"].sum())), say("value.tier.headline.overdue")))
+        headlines.append(_overdue(float(result.tiers["overdue"].sum()), say))
     left_out = say.listed([say(f"value.indicator.{name}") for name in result.left_out if "year_" not in name])
     return Page(
         title=say("value.tier.title"),
@@ -46,6 +46,12 @@ def build(result: Tiering, say: Say) -> Page:
             Section(say("common.data_quality"), findings_blocks(result.findings, say)),
         ],
     )
+
+
+def _overdue(amount: float, say: Say) -> Headline:
+    if amount < 10**7:  # a longer figure would break across lines
+        return Headline(number(amount), say("value.tier.headline.overdue"))
+    return Headline(number(amount / 10**6), say("value.tier.headline.overdue_millions"))
 
 
 def _lead(result: Tiering, valuable: pl.DataFrame, watched: int, say: Say) -> list[str]:

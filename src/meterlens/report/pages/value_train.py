@@ -1,7 +1,6 @@
 """The report of `value train`: how well the network predicts, beside simpler methods."""
 
 from meterlens.analyses.value.evaluation import Evaluation
-from meterlens.analyses.value.methods import UNCHANGED
 from meterlens.analyses.value.training import ValueTraining
 from meterlens.messages import Say
 from meterlens.report.charts import MAIN, MUTED, Axis, Series, chart
@@ -58,12 +57,12 @@ def _measure(result: ValueTraining) -> str:
 
 def _lead(result: ValueTraining, say: Say) -> list[str]:
     (network, *others), measure = result.evaluations, _measure(result)
-    if unchanged := next((other for other in others if other.method == UNCHANGED), None):
-        plain = {"months": result.model.horizon_months, "plain": percent(unchanged.accuracy)}
-        first = say("value_network.train.lead.tiers", accuracy=percent(network.accuracy), **plain)
-    else:
-        commonest = percent(max(network.by_class["customers"]) / result.test_customers)
-        first = say("value_network.train.lead.labels", accuracy=percent(network.accuracy), plain=commonest)
+    first = say(
+        f"value_network.train.lead.{'tiers' if result.model.rule else 'labels'}",
+        accuracy=percent(network.accuracy),
+        plain=percent(result.model.guess_accuracy),
+        months=result.model.horizon_months,
+    )
     rival = max(others, key=lambda other: getattr(other, measure))
     ours, theirs = getattr(network, measure), getattr(rival, measure)
     verdict = "level" if abs(ours - theirs) < _CLEAR_LEAD else "ahead" if ours > theirs else "behind"
