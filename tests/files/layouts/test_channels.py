@@ -2,6 +2,7 @@
 
 import pytest
 
+import meterlens as ml
 from meterlens.problems import InputError
 from tests.files.reading import Read, home, lines, saved
 
@@ -90,7 +91,7 @@ def test_a_kind_of_customer_is_not_taken_for_a_channel(tmp_path):
 @pytest.mark.parametrize("ids", [("north", "south"), ("17", "18")])
 def test_an_unknown_column_that_tells_rows_apart_is_not_ignored(tmp_path, ids):
     path = saved(tmp_path, by_rows("ref,time,kwh", *(f"{meter},{{s}},{{v}}" for meter in ids)))
-    with pytest.raises(InputError, match=r"different values for the same time, 48 times.*\(ref\)"):
+    with pytest.raises(InputError, match=r"different rows for the same time, 48 times.*\(ref\)"):
         Read(path)
     Read(path, column=["meter_id=ref"]).assert_is(OTHER, meter=ids[1])
     Read(path, column=["channel=ref"]).assert_is(added(home(), OTHER))
@@ -100,3 +101,21 @@ def test_a_meter_with_nothing_but_gas_is_still_listed(tmp_path):
     read = Read(saved(tmp_path, by_rows("meter,fuel,time,kwh", "a,Electricity,{s},{v}", "b,Gas,{s},{v}")))
     assert read.meters == ["a", "b"]
     assert read.series(meter="b") == {}
+
+
+@pytest.mark.parametrize("ids", [("north", "south"), ("17", "18")])
+@pytest.mark.parametrize("days", [2, 12])
+def test_equal_series_that_an_unknown_column_tells_apart_are_not_merged(tmp_path, ids, days):
+    first, second = (lines("ref,time,kwh", f"{meter},{{s}},{{v}}", home(days)) for meter in ids)
+    path = saved(tmp_path, first + second.partition("\n")[2])
+    with pytest.raises(InputError, match=r"different rows for the same time.*\(ref\)"):
+        Read(path)
+    Read(path, column=["meter_id=ref"]).assert_is(home(days), meter=ids[1])
+    Read(path, column=["channel=ref"]).assert_is(added(home(days), home(days)))
+    once = ml.clean(path, column=["ignore=ref"]).figures()["kwh_kept"]
+    assert once == pytest.approx(sum(kwh for _, _, kwh in home(days)))
+
+
+def test_the_same_row_twice_counts_once_beside_an_unknown_column(tmp_path):
+    path = saved(tmp_path, lines("ref,time,kwh", "d{s:%d},{s},{v}\nd{s:%d},{s},{v}"))
+    assert ml.clean(path).figures()["kwh_kept"] == pytest.approx(sum(kwh for _, _, kwh in home()))

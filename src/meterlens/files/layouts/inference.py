@@ -18,10 +18,13 @@ from meterlens.files.raw.table import RawTable
 from meterlens.files.stamps.columns import FoundClock, find_clock
 from meterlens.files.stamps.counting import completed
 from meterlens.files.values.dates import DateOrder
+from meterlens.files.values.ids import as_text
 from meterlens.files.values.measures import Measure, measure_of, unit_in
 from meterlens.files.values.numbers import holds_numbers
-from meterlens.files.vocabulary import best_column, rank_of, shown
+from meterlens.files.vocabulary import best_column, rank_of, says, shown
 from meterlens.problems import InputError
+
+_MOST_COLUMNS_WATCHED = 12
 
 
 def infer_layout(table: RawTable, choices: Choices) -> Layout:
@@ -47,6 +50,7 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
     doubtful = [*others, *(label.column for label in labels if label.trust != "given"), *unused]
     # Beside the hour there may be a column that numbers its quarters.
     doubtful += [c for c in _without(found.related, found.clock.columns) if rank_of(names[c], "period") is not None]
+    doubtful = [column for column in doubtful if measure_of(names[column]).flow != "not_energy"]
     columns = slots.columns if slots else tuple(values.measures)
     layout = Layout(
         kind="row-per-day" if slots else "column-per-meter" if values.meter_names else "long",
@@ -66,7 +70,8 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
         zone=choices.zone,
         has_times=found.has_times or slots is not None,
         ignored=tuple(names[column] for column in unused if names[column] and not slots and len(table.sampled(column))),
-        unexplained=tuple(names[column] for column in doubtful if measure_of(names[column]).flow != "not_energy"),
+        unexplained=tuple(names[column] for column in doubtful),
+        usual_cells=_usual_cells(table, doubtful),
     )
     return _with_titles(layout, table, choices)
 
@@ -90,6 +95,19 @@ def joined_by_titles(planned: list[tuple[RawTable, Layout]]) -> list[tuple[RawTa
 def _without(columns: Sequence[int], taken: Sequence[int | None] | dict[int, Measure]) -> list[int]:
     gone = set(taken)
     return [column for column in columns if column not in gone]
+
+
+def _usual_cells(table: RawTable, doubtful: Sequence[int]) -> tuple[tuple[int, str], ...]:
+    """The first cell of each column that could name series: not a row's number, a measurement or an export's date."""
+    could_name = [
+        column
+        for column in doubtful[:_MOST_COLUMNS_WATCHED]
+        if len(cells := table.sampled(column)) > 0 and 2 * cells.n_unique() <= table.sample.height
+        if not (unit_in(table.names[column]) or says(table.names[column], "clerical"))
+        if rank_of(table.names[column], "unit") is None
+        if not cells.cast(pl.String).str.contains(r"^-?\d+[.,]\d*[1-9]0*$").any()
+    ]
+    return tuple((column, as_text(table.sampled(column).head(1))[0] or "") for column in could_name)
 
 
 def _revision_column(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:

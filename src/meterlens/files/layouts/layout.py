@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Literal
+from zlib import crc32
 
 import numpy as np
 import polars as pl
@@ -57,23 +58,24 @@ class Layout:
     measures: tuple[Measure, ...]  # one for each of them; in a row per day, one for all
     meter: int | None  # the column of ids
     meter_names: tuple[str, ...]  # without one: the file's meter, or each column's
+    multipliers: Multipliers
     titled_meter: str | None = None  # the id that a title line gives the file's meter
     slots: Slots | None = None
     labels: tuple[Label, ...] = ()  # columns that say what a row measures
     end: int | None = None  # the column of ends, beside stamps that are starts
     revision: int | None = None  # a number or time that is higher in a correction
     quality: int | None = None
-    multipliers: Multipliers = Multipliers()
     mark: Mark = "."
     zone: str | None = None
     has_times: bool = True  # False where the stamps are only dates
     ignored: tuple[str, ...] = ()  # columns of numbers that are not counted
     unexplained: tuple[str, ...] = ()  # columns that may tell apart rows with one meter and stamp
+    usual_cells: tuple[tuple[int, str], ...] = ()  # of those that hold few values: the column, and its first cell
 
     @property
     def wanted(self) -> Wanted:
         about_rows = (self.end, self.revision, self.meter, self.quality, *self.multipliers.ratios)
-        texts = (*self.clock.columns, *about_rows, *(label.column for label in self.labels))
+        texts = (*self.clock.columns, *about_rows, *(label.column for label in self.labels), *dict(self.usual_cells))
         numbers = self.values if self.multipliers.number is None else (*self.values, self.multipliers.number)
         return Wanted(tuple(dict.fromkeys(c for c in texts if c is not None)), numbers, (self.mark,) * len(numbers))
 
@@ -82,7 +84,7 @@ class Layout:
 class Part:
     """The readings of one chunk, in the file's own units.
 
-    Its rows have stamp_s and value_0, value_1, …; and, where they apply, series, offset_minutes and the
+    Its rows have stamp_s and value_0, value_1, …; and, where they apply, series, variant, offset_minutes and the
     optional columns of ROW_SCHEMA.
     """
 
@@ -111,7 +113,7 @@ def read_part(chunk: Chunk, layout: Layout) -> Part:
         values = np.where(np.isinf(values), np.nan, values)
     series_codes, series = _series(cells, layout, kept)
     extras = _estimated(cells, layout, kept) | _day_totals(cells, layout, stamped, kept)
-    extras |= _revisions(cells, layout, kept)
+    extras |= _revisions(cells, layout, kept) | _variants(cells, layout, kept)
     extras |= {} if series_codes is None else {"series": series_codes}
     readable = Readable(Coded(meters.codes[kept], meters.values), stamped.stamps, stamped.codes[kept], values, extras)
     if layout.slots is not None:
@@ -146,6 +148,19 @@ def _revisions(cells: Cells, layout: Layout, kept: Kept) -> dict[str, NDArray[np
     marks = cells.texts[layout.revision]
     seconds = parse_stamps(marks.values, layout.clock.date_order).seconds
     return {"revision": np.where(is_known(seconds), seconds, whole_numbers(marks.values).clip(0))[marks.codes[kept]]}
+
+
+def _variants(cells: Cells, layout: Layout, kept: Kept) -> dict[str, NDArray[np.generic]]:
+    """A checksum of each row's unexplained cells, which shows whether two equal readings are the same row twice."""
+    variants = None
+    for column, usual in layout.usual_cells:
+        coded = cells.texts[column]
+        texts = as_text(coded.values).fill_null("")
+        if (texts != usual).any():
+            sums = np.array([crc32(text.encode(), column) for text in texts]) ^ crc32(usual.encode(), column)
+            of_rows = sums.astype(np.uint16)[coded.codes[kept]]
+            variants = of_rows if variants is None else variants + of_rows
+    return {} if variants is None else {"variant": variants}
 
 
 def _day_totals(cells: Cells, layout: Layout, stamped: RowStamps, kept: Kept) -> dict[str, NDArray[np.generic]]:

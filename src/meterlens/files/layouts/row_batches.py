@@ -122,7 +122,9 @@ def _second_pass(rows: pl.DataFrame, counts: NDArray[np.int64]) -> NDArray[np.bo
 
 def _require_distinct(group: Grouped, series: Sequence[Series]) -> None:
     """Refuse a file in which a meter has two series under one name: keeping the larger value would lose energy."""
-    rows = group.rows.with_columns(pl.lit(0).alias(name) for name in ("series", "channel") if name not in group.rows)
+    rows = group.rows.with_columns(
+        pl.lit(0).alias(name) for name in ("series", "channel", "variant") if name not in group.rows
+    )
     steps, turns = np.diff(rows["stamp_s"].to_numpy()), np.diff(rows["channel"].cast(pl.Int32).to_numpy())
     steps[_first_rows(group.counts)[1:] - 1] = 1
     if (
@@ -132,11 +134,15 @@ def _require_distinct(group: Grouped, series: Sequence[Series]) -> None:
         return
     numbers = rows["series"].fill_null(0).to_numpy()
     files = np.array([each.file if each.doubt else -1 for each in series])
+    value, variant = pl.col("value"), pl.col("variant").fill_null(0)
     clashes = (
         rows.with_columns(meter=np.repeat(np.arange(len(group.counts)), group.counts), file=files[numbers])
         .filter(pl.col("file") >= 0)
         .group_by("meter", "file", "channel", "stamp_s")
-        .agg(clashes=pl.col("value").max() > pl.col("value").min(), more=pl.len() - 1)
+        .agg(
+            clashes=(value.max() > value.min()) | ((variant.max() > variant.min()) & (value.max() != 0)),
+            more=pl.len() - 1,
+        )
         .group_by("meter", "file")
         .agg(count=(pl.col("clashes") * pl.col("more")).sum(), share=pl.col("clashes").fill_null(False).mean())
         .filter(pl.col("count") >= _FEWEST_CLASHES, pl.col("share") > _MOST_CLASHING_SHARE)
@@ -146,6 +152,6 @@ def _require_distinct(group: Grouped, series: Sequence[Series]) -> None:
         meter, file, count, _ = clashes.row(0)
         culprit = next(each for each in series if each.file == file and each.doubt)
         raise InputError(
-            f"{culprit.source}: meter {shown([group.ids[meter]])} has different values for the same time, "
+            f"{culprit.source}: meter {shown([group.ids[meter]])} has different rows for the same time, "
             f"{count:,} times. {culprit.doubt}"
         )
