@@ -234,3 +234,21 @@ def test_bad_options_are_refused(tmp_path, options, message):
 def test_a_mistyped_column_option_is_not_passed_over(tmp_path, role):
     with pytest.raises(OptionError, match=f"--column {role}=nowhere: no table has that column .found: site, time, kwh"):
         ml.clean(saved(tmp_path, lines("site,time,kwh", "m,{s},{v}")), column=[f"{role}=nowhere"])
+
+
+def test_a_type_of_record_is_not_a_meter(tmp_path):
+    opening = "HDR,ICPHH,10.0,TRUS,UNET,20/01/2025,17:32:02,123,48,202501"
+    row = "DET,0000123456UNB12,F,{s:%d/%m/%Y},{n},{v},X\nDET,0000123456UNB12,F,{s:%d/%m/%Y},{n},2,I"
+    columns = ["date=column_4", "period=column_5", "kwh=column_6", "channel=column_7"]
+    read = Read(saved(tmp_path, lines(opening, row)), column=columns)
+    assert read.meters == ["0000123456UNB12"]
+    assert not read.findings
+    read.assert_is()
+    assert set(read.series("export").values()) == {2}
+
+
+def test_numbers_after_a_type_of_record_may_be_ids(tmp_path):
+    path = saved(tmp_path, lines("HDR,2025-01-20", "DET,17,{s},{v}"))
+    with pytest.raises(InputError, match="--column meter_id=column_2"):
+        Read(path, column=["kwh=column_4"])
+    Read(path, column=["kwh=column_4", "meter_id=column_2"]).assert_is(meter="17")

@@ -21,7 +21,7 @@ from meterlens.files.values.dates import DateOrder
 from meterlens.files.values.ids import as_text
 from meterlens.files.values.measures import Measure, measure_of, unit_in
 from meterlens.files.values.numbers import holds_numbers
-from meterlens.files.vocabulary import best_column, rank_of, says, shown
+from meterlens.files.vocabulary import best_column, means, rank_of, says, shown
 from meterlens.problems import InputError
 
 _MOST_COLUMNS_WATCHED = 12
@@ -37,7 +37,7 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
     found, slots = _clock_and_slots(table, _without(free, [meter]), no_clock, meter is not None, choices)
     free = _without(free, [meter, *found.related, *(slots.columns if slots else ())])
     if meter is None and not table.has_header:
-        meter = next((column for column in free if not holds_numbers(table.sampled(column))), None)
+        meter = _unnamed_ids(table, free, choices)
     multipliers = find_multipliers(table, _without(free, [*given, meter]), meter, choices)
     revision = _revision_column(table, _without([*free, *found.related], [*given, *found.clock.columns]), choices)
     free = _without(free, [meter, *multipliers.columns, revision])
@@ -128,6 +128,27 @@ def _meter_column(table: RawTable, among: Sequence[int], choices: Choices) -> in
     if column is None:
         choices.require_named("meter_id", names, table.source)
     return column
+
+
+def _unnamed_ids(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
+    """The first column of text in a table without a header. After a type of record, codes are as common as ids."""
+    taken = [column for role in choices.columns for column in choices.named(role, table.names)]
+    texts = [column for column in _without(among, taken) if not holds_numbers(table.sampled(column))]
+    if not means(str(table.sampled(0).first()), "detail_records"):
+        return next(iter(texts), None)
+    numbered = [
+        c
+        for c in _without(among, taken)
+        if c in texts or c == 1
+        if table.sampled(c).cast(pl.String).str.contains(r"\d").any()
+    ]
+    if numbered and numbered[0] not in texts:
+        name = table.names[numbered[0]]
+        raise InputError(
+            f"{table.source}: it has no header, and {name} may hold the meters' ids. Name their column, as in "
+            f"--column meter_id={name}, or give --column ignore={name}."
+        )
+    return next(iter(numbered), None)
 
 
 def _may_hold_ids(table: RawTable, column: int) -> bool:

@@ -74,12 +74,13 @@ def find_labels(table: RawTable, among: Sequence[int], choices: Choices) -> tupl
             labels.append(Label(column, name, "channel"))
         elif rank_of(name, "vague_channel") is not None or _holds_channels(table, column):
             labels.append(Label(column, name, "vague"))
-    return tuple(replace(label, codes=_direction_codes(table, label.column)) for label in labels)
+    return tuple(replace(label, codes=_direction_codes(table, label)) for label in labels)
 
 
-def _direction_codes(table: RawTable, column: int) -> tuple[str, ...]:
-    found = {text.lower() for text in _distinct(table, column)}
-    if all(len(text) == 1 for text in found) and not says(table.names[column], "direction"):
+def _direction_codes(table: RawTable, label: Label) -> tuple[str, ...]:
+    found = {text.lower() for text in _distinct(table, label.column)}
+    is_direction = says(label.name, "direction") or (label.trust == "given" and not table.has_header)
+    if all(len(text) == 1 for text in found) and not is_direction:
         return ()  # under "type", D and R could as well be kinds of customer
     code_sets = (tuple(codes.split()) for codes in vocabulary()["direction_codes"])
     return next((codes for codes in code_sets if len(found) > 1 and codes[0] in found and found <= set(codes)), ())

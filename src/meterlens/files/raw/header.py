@@ -45,6 +45,8 @@ def known_names(row: Row) -> int:
 def find_header(rows: Sequence[Row], source: str) -> Header:
     """The header is the row that names the column of dates, or else the one that reads most like a header."""
     filled = [index for index, row in enumerate(rows[: limits.MOST_LINES_ABOVE_HEADER + 10]) if any(row)]
+    # The record that opens a file without a header has a date, but is only a title.
+    filled = [i for i in filled if not means(rows[i][0], "header_records") or _date_column(rows[i]) is None] or filled
     width = max((extent(rows[index]) for index in filled), default=0)
     if width > limits.MOST_COLUMNS:
         raise InputError(f"{source}: it has {width:,} columns, and the limit is {limits.MOST_COLUMNS:,}. Split it.")
