@@ -16,6 +16,7 @@ from meterlens.files.vocabulary import key_of, shown, vocabulary
 from meterlens.problems import InputError, OptionError, require_choice
 
 METERS_IN_HEADER = "header"  # --column meter_id=header: each column is a meter
+DIRECTIONS = ("import", "export")  # --column export=E names a code in a column of channels
 _GROUPS_OF_NAMES = {
     "metering_point",
     "meter",
@@ -102,7 +103,7 @@ def checked(options: ReadOptions, own_roles: Collection[str] = ()) -> Choices:
 def _columns(given: Mapping[str, str] | Sequence[str], own_roles: Collection[str]) -> dict[str, tuple[str, ...]]:
     if isinstance(given, Mapping):
         given = [f"{role}={name}" for role, name in given.items()]
-    roles = sorted({*vocabulary()["roles"], *own_roles, "kwh_exported", "ignore"} - _GROUPS_OF_NAMES)
+    roles = sorted({*vocabulary()["roles"], *own_roles, "kwh_exported", "ignore", *DIRECTIONS} - _GROUPS_OF_NAMES)
     columns: dict[str, tuple[str, ...]] = {}
     for text in [given] if isinstance(given, str) else given:
         role, _, name = (part.strip() for part in text.partition("="))

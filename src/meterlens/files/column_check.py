@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from meterlens.files.choices import METERS_IN_HEADER, column_named, distinct_names
+from meterlens.files.choices import DIRECTIONS, METERS_IN_HEADER, column_named, distinct_names
 from meterlens.files.vocabulary import shown
 from meterlens.problems import OptionError
 
@@ -36,6 +36,6 @@ def every_column_found() -> Iterator[None]:
         _met.reset(token)
     names = list(met.names)
     for role, given in met.given.items():
-        for name in given:
+        for name in () if role in DIRECTIONS else given:
             if column_named(name, names) is None and (role, name) != ("meter_id", METERS_IN_HEADER):
                 raise OptionError(f"--column {role}={name}: no table has that column (found: {shown(names)}).")

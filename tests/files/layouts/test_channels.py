@@ -119,3 +119,14 @@ def test_equal_series_that_an_unknown_column_tells_apart_are_not_merged(tmp_path
 def test_the_same_row_twice_counts_once_beside_an_unknown_column(tmp_path):
     path = saved(tmp_path, lines("ref,time,kwh", "d{s:%d},{s},{v}\nd{s:%d},{s},{v}"))
     assert ml.clean(path).figures()["kwh_kept"] == pytest.approx(sum(kwh for _, _, kwh in home()))
+
+
+@pytest.mark.parametrize(("taken", "given"), ["IE", "EI"])
+def test_options_say_what_direction_codes_mean(tmp_path, taken, given):
+    path = saved(tmp_path, by_rows("direction,time,kwh", taken + ",{s},{v}", given + ",{s},{v}"))
+    with pytest.raises(InputError, match="--column import=I --column export=E"):
+        Read(path)
+    column = [f"import={taken}", f"export={given}"]
+    Read(path, column=column).assert_is()
+    Read(path, column=column).assert_is(OTHER, "export")
+    assert ml.clean(path, column=column).figures()["kwh_kept"] == pytest.approx(sum(kwh for _, _, kwh in home()))

@@ -252,3 +252,22 @@ def test_numbers_after_a_type_of_record_may_be_ids(tmp_path):
     with pytest.raises(InputError, match="--column meter_id=column_2"):
         Read(path, column=["kwh=column_4"])
     Read(path, column=["kwh=column_4", "meter_id=column_2"]).assert_is(meter="17")
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("time,value", "{s},{wh} Wh"),
+        ("time,usage", "{s},{wh}W"),
+        ("time,Energy (Wh)", "{s},{v} kWh"),
+        ("Zeit;Leistung", "{s};{c} kW"),
+    ],
+)
+def test_a_unit_may_follow_each_number(tmp_path, header, row):
+    Read(saved(tmp_path, lines(header, row))).assert_is()
+
+
+def test_numbers_in_another_unit_than_the_rest_are_not_misread(tmp_path):
+    path = saved(tmp_path, lines("time,value", "{s},{wh} Wh\n{s},{wh} Wh\n{e},1 kWh"))
+    with pytest.raises(InputError, match="does not hold a number"):
+        Read(path)

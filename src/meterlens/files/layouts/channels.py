@@ -8,7 +8,7 @@ from meterlens.files.layouts.layout import Layout
 from meterlens.files.rows import Channel, Inferred
 from meterlens.files.stamps.clock import ClockKind, Marks
 from meterlens.files.values.measures import KILO_PER_UNIT, Measure, counted, is_outgoing
-from meterlens.files.vocabulary import shown
+from meterlens.files.vocabulary import rank_of, shown
 from meterlens.problems import InputError
 
 
@@ -23,6 +23,7 @@ class Use:
 
 def counted_measures(layout: Layout, measures: Sequence[Measure]) -> list[Measure]:
     source = layout.heading.source
+    _require_directions(source, measures)
     doubtful = next((measure for measure in measures if measure.doubtful_label and measure.flow != "not_energy"), None)
     labelled = [measure for measure in measures if measure.has_labelled_flow]
     # Channel 1 in kWh beside channel 2 in kvarh leaves no doubt.
@@ -32,7 +33,8 @@ def counted_measures(layout: Layout, measures: Sequence[Measure]) -> list[Measur
         raise InputError(
             f"{source}: column {name!r} names channels, and it is not known whether {doubtful.doubtful_label!r} is "
             f"imported energy. If it is, give --column channel={name}; if the column holds no channels, "
-            f"--column ignore={name}; else remove those rows."
+            f"--column ignore={name}; if it is exported, --column export={doubtful.doubtful_label}; "
+            "else remove those rows."
         )
     # Without labels the choice has been made among the columns, perhaps by the user.
     kept = counted(measures) if layout.labels else [measure for measure in measures if measure.flow != "not_energy"]
@@ -40,6 +42,16 @@ def counted_measures(layout: Layout, measures: Sequence[Measure]) -> list[Measur
         labels = shown(sorted({measure.label for measure in measures}))
         raise InputError(f"{source}: it holds no active energy (found: {labels}). Expected readings of electricity.")
     return kept
+
+
+def _require_directions(source: str, measures: Sequence[Measure]) -> None:
+    for name in dict.fromkeys(measure.doubtful_column for measure in measures):
+        codes = {measure.doubtful_label.upper() for measure in measures if measure.doubtful_column == name}
+        if codes >= {"I", "E"} and rank_of(name, "channel") is not None:
+            raise InputError(
+                f"{source}: in column {name!r}, I and E could be import and export, or injection and extraction. "
+                "Give --column import=I --column export=E, or the other way round."
+            )
 
 
 def spare_measures(layout: Layout, measures: Sequence[Measure], kept: Sequence[Measure]) -> list[Measure]:

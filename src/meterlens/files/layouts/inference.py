@@ -20,7 +20,7 @@ from meterlens.files.stamps.counting import completed
 from meterlens.files.values.dates import DateOrder
 from meterlens.files.values.ids import as_text
 from meterlens.files.values.measures import Measure, measure_of, unit_in
-from meterlens.files.values.numbers import holds_numbers
+from meterlens.files.values.numbers import holds_numbers, written_unit
 from meterlens.files.vocabulary import best_column, means, rank_of, says, shown
 from meterlens.problems import InputError
 
@@ -73,7 +73,7 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
         unexplained=tuple(names[column] for column in doubtful),
         usual_cells=_usual_cells(table, doubtful),
     )
-    return _with_titles(layout, table, choices)
+    return _with_titles(_with_written_unit(layout, table), table, choices)
 
 
 def with_date_order(layout: Layout, table: RawTable, order: DateOrder | None, choices: Choices) -> Layout:
@@ -230,7 +230,9 @@ def _may_hold_readings(table: RawTable, column: int, choices: Choices) -> bool:
             and len(table.sampled(column)) > 0
             and holds_numbers(table.sampled(column))
         )
-    return holds_numbers(table.sampled(column)) or rank_of(name, "kwh") is not None
+    if holds_numbers(table.sampled(column)) or rank_of(name, "kwh") is not None:
+        return True
+    return (measure_of(name).is_energy or measure_of(name).is_value) and bool(written_unit(table.sampled(column)))
 
 
 def _values(
@@ -242,6 +244,16 @@ def _values(
         return ValueColumns({slots.columns[0]: measure if len(slots.wording) > 1 else Measure("", "unsaid")})
     by_meter = meter_columns(table, numeric, others, choices) if meter is None else None
     return by_meter or channel_columns(table, numeric, choices)
+
+
+def _with_written_unit(layout: Layout, table: RawTable) -> Layout:
+    """A unit in the cells outweighs the header's. Numbers in any other unit are then unreadable."""
+    units = [written_unit(table.sampled(column)) for column in layout.values[:_MOST_COLUMNS_WATCHED]]
+    if not (unit := next(filter(None, units), "")):
+        return layout
+    has_none = {place for place, own in enumerate(units) if not own and len(table.sampled(layout.values[place]))}
+    measures = [m if place in has_none else replace(m, unit=unit_in(unit)) for place, m in enumerate(layout.measures)]
+    return replace(layout, measures=tuple(measures), written_unit=unit)
 
 
 def _with_titles(layout: Layout, table: RawTable, choices: Choices) -> Layout:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meterlens.files.choices import Choices
+from meterlens.files.choices import DIRECTIONS, Choices
 from meterlens.files.raw.table import RawTable
 from meterlens.files.values.ids import as_text
 from meterlens.files.values.measures import Measure, measure_of
@@ -26,9 +26,12 @@ class Label:
     # "given": by --column, so that labels which the vocabulary lacks are imports. "vague": may be no channel at all.
     trust: Literal["given", "channel", "vague"]
     codes: tuple[str, ...] = ()  # see direction_codes in the vocabulary
+    directions: tuple[tuple[str, str], ...] = ()  # the codes that the user has explained
 
     def spelt_out(self, text: str) -> str:
         code = text.lower()
+        if direction := dict(self.directions).get(code):
+            return direction
         if means(text, "other_units") and rank_of(self.name, "unit") is not None:
             return "voltage"  # or anything else that is no energy
         return ("import", "export", "reactive")[min(self.codes.index(code), 2)] if code in self.codes else text
@@ -74,7 +77,8 @@ def find_labels(table: RawTable, among: Sequence[int], choices: Choices) -> tupl
             labels.append(Label(column, name, "channel"))
         elif rank_of(name, "vague_channel") is not None or _holds_channels(table, column):
             labels.append(Label(column, name, "vague"))
-    return tuple(replace(label, codes=_direction_codes(table, label)) for label in labels)
+    directions = tuple((code.lower(), role) for role in DIRECTIONS for code in choices.columns.get(role, ()))
+    return tuple(replace(label, codes=_direction_codes(table, label), directions=directions) for label in labels)
 
 
 def _direction_codes(table: RawTable, label: Label) -> tuple[str, ...]:

@@ -66,6 +66,7 @@ class Layout:
     revision: int | None = None  # a number or time that is higher in a correction
     quality: int | None = None
     mark: Mark = "."
+    written_unit: str = ""  # after each reading
     zone: str | None = None
     has_times: bool = True  # False where the stamps are only dates
     ignored: tuple[str, ...] = ()  # columns of numbers that are not counted
@@ -77,7 +78,12 @@ class Layout:
         about_rows = (self.end, self.revision, self.meter, self.quality, *self.multipliers.ratios)
         texts = (*self.clock.columns, *about_rows, *(label.column for label in self.labels), *dict(self.usual_cells))
         numbers = self.values if self.multipliers.number is None else (*self.values, self.multipliers.number)
-        return Wanted(tuple(dict.fromkeys(c for c in texts if c is not None)), numbers, (self.mark,) * len(numbers))
+        return Wanted(
+            tuple(dict.fromkeys(c for c in texts if c is not None)),
+            numbers,
+            (self.mark,) * len(numbers),
+            unit=self.written_unit,
+        )
 
 
 @dataclass(frozen=True)

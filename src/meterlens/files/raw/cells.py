@@ -32,6 +32,7 @@ class Wanted:
     numbers: tuple[int, ...] = ()
     marks: tuple[Mark, ...] = ()  # the decimal mark of each number column
     as_they_are: tuple[int, ...] = ()  # typed columns that need no parsing
+    unit: str = ""  # written after the numbers
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def split_frame(frame: pl.DataFrame, wanted: Wanted) -> Cells:
             numbers[place] = plain_numbers(cells).to_numpy()
         else:
             texts = coded(cells)
-            numbers[place] = parse_numbers(texts.values.cast(pl.String), mark)[texts.codes]
+            numbers[place] = parse_numbers(texts.values.cast(pl.String), mark, wanted.unit)[texts.codes]
     texts_by_column = {column: coded(frame[str(column)]) for column in wanted.texts}
     return Cells(texts_by_column, numbers, np.arange(frame.height, dtype=np.int32), frame.height, frame=frame)
 
@@ -175,4 +176,4 @@ def _parse_odd_cells(
     texts = _coded_spans(text, starts, ends)
     for mark in set(wanted.marks):
         chosen = (np.array(wanted.marks) == mark)[places]
-        numbers[places[chosen], rows[chosen]] = parse_numbers(texts.values, mark)[texts.codes[chosen]]
+        numbers[places[chosen], rows[chosen]] = parse_numbers(texts.values, mark, wanted.unit)[texts.codes[chosen]]

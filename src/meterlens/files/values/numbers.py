@@ -18,6 +18,7 @@ MISSING_WORDS = (
 )
 _MISSING_CODES = (-9999.0, -9999.9, -99999.0, -999.9)
 _DECORATION = r"""(?i)^="|"$|^['+]|[$€£¥￥%元]|kwh$|^(?:eur|usd|gbp|chf|cny|rmb)|(?:eur|usd|gbp|chf|cny|rmb|kr\.?)$"""
+_UNIT_AFTER_NUMBER = r"(?i)^(.*\d)\s*([kmg]?wh?)$"
 _GROUPING = " '’\u00a0\u202f\u2009"
 
 
@@ -34,8 +35,18 @@ def is_missing(texts: pl.Series) -> pl.Series:
     return texts.str.strip_chars().str.to_lowercase().is_in(MISSING_WORDS).fill_null(True)
 
 
-def parse_numbers(texts: pl.Series, mark: Mark) -> NDArray[np.float64]:
-    """NaN where a text means "missing", and infinity where it is not a number."""
+def written_unit(sample: pl.Series) -> str:
+    """The unit that follows most of a column's first numbers, as in "123 Wh", or nothing."""
+    if sample.dtype != pl.String or not (head := sample.head(40)).str.contains("[wW]").any():
+        return ""
+    units = head.str.extract(_UNIT_AFTER_NUMBER, 2).drop_nulls()
+    return min(units.mode()) if 2 * len(units) > (~is_missing(head)).sum() else ""
+
+
+def parse_numbers(texts: pl.Series, mark: Mark, unit: str = "") -> NDArray[np.float64]:
+    """NaN where a text means "missing", and infinity where it is not a number, or is in another unit."""
+    if unit:
+        texts = texts.str.replace(rf"(?i)(\d)\s*{unit}\s*$", "${1}").str.replace(r"(?i)kwh\s*$", "?")
     numbers = np.full(len(texts), np.nan)
     if mark == ".":
         numbers[:] = texts.cast(pl.Float64, strict=False).to_numpy()
@@ -75,7 +86,11 @@ def _bare(text: pl.Expr) -> pl.Expr:
 def mark_clues(texts: pl.Series) -> list[str]:
     """The distinct texts that hold a point or a comma, without signs of currency."""
     marked = texts.filter(texts.str.contains("[.,]")).unique(maintain_order=True).head(2000)
-    return marked.to_frame().select(_bare(pl.first())).to_series().to_list() if len(marked) else []
+    return (
+        marked.to_frame().select(_bare(pl.first().str.replace(_UNIT_AFTER_NUMBER, "${1}"))).to_series().to_list()
+        if len(marked)
+        else []
+    )
 
 
 def shown_mark(clues: Iterable[str]) -> Mark | None:
