@@ -22,6 +22,7 @@ _PALETTE = (
 MAIN, ACCENT, GOOD, BAD = _PALETTE[0], _PALETTE[1], _PALETTE[2], _PALETTE[4]
 INK, MUTED = "#1c2733", "#8793a0"
 _GRID_LINE = "#e8ecf0"
+_LINE_STYLES: dict[str, dict[str, Any]] = {"dashed": {"dash": "dash"}, "step": {"shape": "hv"}, "area": {"width": 0.5}}
 
 
 def colour(index: int) -> str:
@@ -76,7 +77,7 @@ def chart(
 ) -> Chart:
     """Lines, dots and bars. Bars lie on their side when `y` holds category names."""
     traces = [trace for one in series for trace in _traces(one, stacked)]
-    layout = _layout(x, y, traces) | {
+    layout: dict[str, Any] = _layout(x, y, traces) | {
         "barmode": "relative" if stacked else "group",
         "showlegend": sum(bool(one.name) for one in series) > 1,
         "shapes": [_shape(mark) for mark in marks],
@@ -151,8 +152,7 @@ def _traces(series: Series, stacked: bool) -> list[dict[str, Any]]:
         orientation = "h" if _holds_labels(trace["y"]) else "v"
         return [trace | {"type": "bar", "orientation": orientation, "marker": {"color": series.colour}}]
     line_colour = series.colour if isinstance(series.colour, str) else MAIN
-    line = {"color": line_colour, "width": 2 if len(trace["x"]) < 400 else 1}
-    line |= {"dashed": {"dash": "dash"}, "step": {"shape": "hv"}, "area": {"width": 0.5}}.get(series.style, {})
+    line = {"color": line_colour, "width": 2 if len(trace["x"]) < 400 else 1} | _LINE_STYLES.get(series.style, {})
     mode = {"dots": "markers", "line-dots": "lines+markers"}.get(series.style, "lines")
     trace |= {"type": "scatter", "mode": mode, "line": line, "marker": {"color": series.colour, "size": 7}}
     if series.style == "area":

@@ -5,14 +5,14 @@ import polars as pl
 
 from meterlens.simulator.habits import HABITS, day_shapes, is_weekend, weather_factor
 from meterlens.simulator.population import KINDS
-from meterlens.simulator.weather import stamps, weather
+from meterlens.simulator.weather import HOUR_MIDDLES, stamps, weather
 
 _GRID_CUSTOMERS = 200_000
 
 
 def grid_load(days: int, seed: int) -> pl.DataFrame:
     """Hourly load in MW: the kinds' habits under the same weather, with a drift that nothing explains."""
-    climate, hours = weather(days, seed), np.arange(24) + 0.5
+    climate, hours = weather(days, seed), HOUR_MIDDLES
     load_mw = np.zeros((days, 24))
     for kind, (share, kwh_per_day, _) in KINDS.items():
         shapes = np.mean([day_shapes(HABITS[kind], hours + shift) for shift in (-0.7, 0, 0.7)], axis=0)

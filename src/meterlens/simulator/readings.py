@@ -12,10 +12,10 @@ from meterlens.simulator.habits import HABITS, day_shapes, is_weekend, weather_f
 from meterlens.simulator.weather import Weather, stamps, weather
 
 READINGS_SCHEMA = pl.Schema(
-    {"meter_id": pl.String, "timestamp": pl.Datetime("us"), "kwh": pl.Float64, "kwh_exported": pl.Float64}
+    {"meter_id": pl.String(), "timestamp": pl.Datetime("us"), "kwh": pl.Float64(), "kwh_exported": pl.Float64()}
 )
 FAULTS_SCHEMA = pl.Schema(
-    {"meter_id": pl.String, "timestamp": pl.Datetime("us"), "fault": pl.String, "intervals": pl.Int64}
+    {"meter_id": pl.String(), "timestamp": pl.Datetime("us"), "fault": pl.String(), "intervals": pl.Int64()}
 )
 _READINGS_PER_BLOCK = 500_000
 _FAULTS_PER_METER_DAY = {"short gap": 0.01, "long gap": 0.003, "spike": 0.001}

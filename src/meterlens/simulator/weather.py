@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from meterlens.simulator.population import TODAY
 
 DAYS_AHEAD = 7  # the weather runs on past the last reading, as a forecast would
+HOUR_MIDDLES = np.linspace(0.5, 23.5, 24)
 _SPELL_DAYS = 4
 
 
@@ -32,7 +33,7 @@ class Weather:
         return height**1.5 * ((0.62 + 0.2 * self.summer) * self.clearness)[:, None]
 
     def table(self) -> pl.DataFrame:
-        temperature_c = self.temperature_c(np.arange(24) + 0.5)
+        temperature_c = self.temperature_c(HOUR_MIDDLES)
         return pl.DataFrame({"timestamp": stamps(self.date, 60), "temperature": temperature_c.ravel().round(1)})
 
 

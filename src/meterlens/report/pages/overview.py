@@ -68,7 +68,7 @@ def _lead(result: Overview, segments: _Crossing | None, say: Say) -> list[str]:
     lead = [say("overview.lead.joined", customers=number(result.customers.height))] if result.customers.height else []
     billed, losers = result.valuable_billed, result.valuable_losers
     if billed is not None and losers is not None and billed.height:
-        total = number(losers["bill_change"].sum())
+        total = number(float(losers["bill_change"].sum()))
         lead.append(
             say("overview.lead.losers", losers=number(losers.height), valuable=number(billed.height), total=total)
             if losers.height
@@ -94,7 +94,7 @@ def _headlines(result: Overview, say: Say) -> list[Headline]:
     counts = {
         "customers": customers.height or None,
         "losers": None if losers is None else losers.height,
-        "sensitive": customers["sensitive"].sum() if result.has("sensitive") else None,
+        "sensitive": int(customers["sensitive"].sum()) if result.has("sensitive") else None,
         "targets": customers["target_rank"].count() if result.has("target_rank") else None,
     }
     return [Headline(number(n), say(f"overview.headline.{name}")) for name, n in counts.items() if n is not None]
