@@ -13,8 +13,9 @@ from meterlens.files.choices import Choices, checked
 from meterlens.files.grouping import NO_ROWS, Grouped, Sorter, grouped
 from meterlens.files.layouts.channels import Use, counted_measures, described, spare_measures, use_of
 from meterlens.files.layouts.day_columns import days_stacked, has_day_columns
-from meterlens.files.layouts.inference import infer_layout, joined_by_titles, with_date_order
+from meterlens.files.layouts.inference import infer_layout, with_date_order
 from meterlens.files.layouts.layout import Layout, Part, read_part
+from meterlens.files.layouts.meter_ids import joined_by_titles
 from meterlens.files.layouts.row_batches import Series, row_batch
 from meterlens.files.layouts.titles import unit_below
 from meterlens.files.notices import tell_inferred, tell_warnings

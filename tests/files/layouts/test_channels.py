@@ -130,3 +130,8 @@ def test_options_say_what_direction_codes_mean(tmp_path, taken, given):
     Read(path, column=column).assert_is()
     Read(path, column=column).assert_is(OTHER, "export")
     assert ml.clean(path, column=column).figures()["kwh_kept"] == pytest.approx(sum(kwh for _, _, kwh in home()))
+
+
+def test_a_column_is_not_taken_for_a_direction_code(tmp_path):
+    with pytest.raises(InputError, match="kwh_exported=NAME"):
+        Read(saved(tmp_path, lines("time,kwh,back", "{s},{v},1")), column=["export=back"])

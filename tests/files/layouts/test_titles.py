@@ -1,5 +1,6 @@
 """What the lines above and below a table say about its readings."""
 
+import polars as pl
 import pytest
 
 import meterlens as ml
@@ -45,3 +46,9 @@ def test_a_title_that_meters_may_share_does_not_join_them(tmp_path, title):
     for name in "ab":
         saved(tmp_path, lines(f"{title}\ntime,kwh", "{s},{v}"), f"{name}.csv")
     assert Read(tmp_path).meters == ["a", "b"]
+
+
+def test_a_note_below_a_sheet_gives_the_unit(tmp_path):
+    rows = [(str(start), str(round(kwh * 1000))) for start, _, kwh in home()] + [(None, None), ("Values in Wh", None)]
+    pl.DataFrame(rows, ["time", "value"], orient="row").write_excel(tmp_path / "home.xlsx")
+    Read(tmp_path / "home.xlsx").assert_is()

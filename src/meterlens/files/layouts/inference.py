@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from meterlens.files.choices import METERS_IN_HEADER, Choices
+from meterlens.files.choices import Choices
 from meterlens.files.layouts.labels import find_labels, find_quality
 from meterlens.files.layouts.layout import Layout
 from meterlens.files.layouts.meter_columns import meter_columns
+from meterlens.files.layouts.meter_ids import meter_column, unnamed_ids
 from meterlens.files.layouts.multipliers import find_multipliers
 from meterlens.files.layouts.slots import Slots, find_slots
 from meterlens.files.layouts.titles import read_titles
@@ -21,7 +22,7 @@ from meterlens.files.values.dates import DateOrder
 from meterlens.files.values.ids import as_text
 from meterlens.files.values.measures import Measure, measure_of, unit_in
 from meterlens.files.values.numbers import holds_numbers, written_unit
-from meterlens.files.vocabulary import best_column, means, rank_of, says, shown
+from meterlens.files.vocabulary import rank_of, says, shown
 from meterlens.problems import InputError
 
 _MOST_COLUMNS_WATCHED = 12
@@ -32,12 +33,12 @@ def infer_layout(table: RawTable, choices: Choices) -> Layout:
     names = table.names
     given = [column for role in ("kwh", "kwh_exported", "load") for column in choices.named(role, names)]
     free = _without(range(len(names)), choices.named("ignore", names))
-    meter = _meter_column(table, _without(free, given), choices)
+    meter = meter_column(table, _without(free, given), choices)
     no_clock = [*given, *choices.named("channel", names)]
     found, slots = _clock_and_slots(table, _without(free, [meter]), no_clock, meter is not None, choices)
     free = _without(free, [meter, *found.related, *(slots.columns if slots else ())])
     if meter is None and not table.has_header:
-        meter = _unnamed_ids(table, free, choices)
+        meter = unnamed_ids(table, free, choices)
     multipliers = find_multipliers(table, _without(free, [*given, meter]), meter, choices)
     revision = _revision_column(table, _without([*free, *found.related], [*given, *found.clock.columns]), choices)
     free = _without(free, [meter, *multipliers.columns, revision])
@@ -81,17 +82,6 @@ def with_date_order(layout: Layout, table: RawTable, order: DateOrder | None, ch
     return replace(layout, clock=clock)
 
 
-def joined_by_titles(planned: list[tuple[RawTable, Layout]]) -> list[tuple[RawTable, Layout]]:
-    """Once two tables have the same id in their titles, the names of the files no longer stand for the meters."""
-    ids = [layout.titled_meter for _, layout in planned if layout.titled_meter]
-    if len(set(ids)) == len(ids):
-        return planned
-    return [
-        (table, replace(layout, meter_names=(layout.titled_meter,)) if layout.titled_meter else layout)
-        for table, layout in planned
-    ]
-
-
 def _without(columns: Sequence[int], taken: Sequence[int | None] | dict[int, Measure]) -> list[int]:
     gone = set(taken)
     return [column for column in columns if column not in gone]
@@ -113,69 +103,6 @@ def _usual_cells(table: RawTable, doubtful: Sequence[int]) -> tuple[tuple[int, s
 def _revision_column(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
     named = choices.named("revision", table.names)
     return next(iter(named or [c for c in among if rank_of(table.names[c], "revision") is not None]), None)
-
-
-def _meter_column(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
-    names = table.names
-    if METERS_IN_HEADER in choices.columns.get("meter_id", ()) and METERS_IN_HEADER not in names:
-        return None
-    if named := choices.named("meter_id", names) or choices.named("series", names):
-        return named[0]
-    among = [c for c in among if rank_of(names[c], "meter_id") is not None and _may_hold_ids(table, c)]
-    column = best_column("meter_id", names, among, table.source)
-    if "meter_id" not in names and (named := choices.named("customer_id", names)):
-        return named[0]
-    if column is None:
-        choices.require_named("meter_id", names, table.source)
-    return column
-
-
-def _unnamed_ids(table: RawTable, among: Sequence[int], choices: Choices) -> int | None:
-    """The first column of text in a table without a header. After a type of record, codes are as common as ids."""
-    taken = [column for role in choices.columns for column in choices.named(role, table.names)]
-    texts = [column for column in _without(among, taken) if not holds_numbers(table.sampled(column))]
-    if not means(str(table.sampled(0).first()), "detail_records"):
-        return next(iter(texts), None)
-    numbered = [
-        c
-        for c in _without(among, taken)
-        if c in texts or c == 1
-        if table.sampled(c).cast(pl.String).str.contains(r"\d").any()
-    ]
-    if numbered and numbered[0] not in texts:
-        name = table.names[numbered[0]]
-        raise InputError(
-            f"{table.source}: it has no header, and {name} may hold the meters' ids. Name their column, as in "
-            f"--column meter_id={name}, or give --column ignore={name}."
-        )
-    return next(iter(numbered), None)
-
-
-def _may_hold_ids(table: RawTable, column: int) -> bool:
-    """Not if it is never filled, numbers the rows, or holds readings, as "Home (kW)" does."""
-    cells = table.sampled(column)
-    if cells.is_empty() or unit_in(table.names[column]):
-        return False
-    fractions = cells.cast(pl.String).unique().str.contains(r"^-?\d+[.,]\d*[1-9]0*$").sum()
-    is_measured = fractions > 8 and 4 * fractions > len(cells) and _has_many_stamps(table)
-    return not (is_measured or _numbers_rows(table, column))
-
-
-def _numbers_rows(table: RawTable, column: int) -> bool:
-    """Whether a column counts the rows while their stamps move on. One called just "id" may skip numbers."""
-    numbers = table.sampled(column).cast(pl.Int64, strict=False)
-    steps = numbers.diff().drop_nulls()
-    counts = steps > 0 if rank_of(table.names[column], "identifier") is not None else (steps == 1) & (numbers[0] == 1)
-    return not numbers.has_nulls() and bool(counts.all()) and _has_many_stamps(table)
-
-
-def _has_many_stamps(table: RawTable) -> bool:
-    stamps = [
-        c
-        for c, name in enumerate(table.names[:30])
-        if any(rank_of(name, role) is not None for role in ("timestamp", "time"))
-    ]
-    return table.sample.height > 8 and any(table.sampled(c).n_unique() > 8 for c in stamps)
 
 
 def _clock(table: RawTable, among: Sequence[int], choices: Choices) -> FoundClock:

@@ -15,6 +15,7 @@ from meterlens.files.values.ids import as_text
 from meterlens.files.values.measures import Measure, measure_of
 from meterlens.files.values.numbers import MISSING_WORDS
 from meterlens.files.vocabulary import best_column, means, rank_of, says, vocabulary
+from meterlens.problems import InputError
 
 _MOST_LABELS_JUDGED = 12
 
@@ -78,6 +79,11 @@ def find_labels(table: RawTable, among: Sequence[int], choices: Choices) -> tupl
         elif rank_of(name, "vague_channel") is not None or _holds_channels(table, column):
             labels.append(Label(column, name, "vague"))
     directions = tuple((code.lower(), role) for role in DIRECTIONS for code in choices.columns.get(role, ()))
+    if directions and (not labels or any(choices.named(role, table.names) for role in DIRECTIONS)):
+        raise InputError(
+            f"{table.source}: --column import and --column export name codes in a column of channels. Name that "
+            "column with --column channel=NAME, or columns of numbers with --column kwh=NAME and kwh_exported=NAME."
+        )
     return tuple(replace(label, codes=_direction_codes(table, label), directions=directions) for label in labels)
 
 
