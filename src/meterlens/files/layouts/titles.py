@@ -19,6 +19,7 @@ _ID = re.compile(r"(?!.*[xX]{3})(?=.*\d)(?:[\w/-][\w./-]{2,}|\d[\d ]{2,})")  # n
 _NAMED_RATIO = re.compile(
     r"((?:[^\W\d_]+ ){0,2}[^\W\d_]+) *[:：=]? *(\d+(?:\.\d+)?(?:(?:k?V|A)?[/:]\d+(?:\.\d+)?(?:k?V|A)?)?)"
 )
+_GIVES_UNIT = re.compile(r"(?i)\b(?:in|en|em|i|are|is) (?:[kmg]?wh?\b|kilo|mega|watt)|单位|^\W*[kmg]?wh?\W*$")
 _SAYS_END = re.compile(
     r"(?i)(?:interval|period|hour)[ -]end(?:ing)?\b(?! *(?:date|time)? *:? *\d)"
     r"|end of (?:the |each )?(?:interval|period)"
@@ -62,15 +63,21 @@ def read_titles(table: RawTable) -> Titles:
 
 
 def unit_below(notes: Sequence[Sequence[str]], source: str) -> str | None:
-    """The unit that notes give the readings. That of a total may be larger than theirs, so it only raises a doubt."""
-    stated = _units([row for row in notes if not is_total(row[0])])
-    units = stated or tuple(dict.fromkeys(filter(None, (unit_in(" ".join(row)) for row in notes if is_total(row[0])))))
+    """The unit that notes give the readings. That of a total or a glossary may not be theirs, so it raises a doubt."""
+    totals = [" ".join(row) for row in notes if is_total(row[0])]
+    stated = _units([row for row in notes if not is_total(row[0]) and _gives_unit(row)])
+    units = stated or tuple(dict.fromkeys((*_units(notes), *filter(None, map(unit_in, totals)))))
     if len(units) > 1 or (not stated and set(units) - {"kWh"}):
         raise InputError(
             f"{source}: the lines below the table mention {', '.join(units)}, but do not settle the unit of the "
             "readings. Give --unit."
         )
     return stated[0] if stated else None
+
+
+def _gives_unit(note: Sequence[str]) -> bool:
+    name = re.split("[:：=]", note[0])[0]
+    return rank_of(name, "unit") is not None or bool(_GIVES_UNIT.search(" ".join(note)))
 
 
 def _fields(titles: Sequence[Sequence[str]]) -> list[tuple[str, str]]:
@@ -118,7 +125,7 @@ def _multiplier(line: str) -> float | None:
 
 
 def _product_of_ratios(lines: Sequence[str]) -> float:
-    ratios = {}
+    ratios: dict[str, float] = {}
     for found in (found for line in lines for found in _NAMED_RATIO.finditer(line[:200])):
         words = found[1].split()
         # CT alone is too common in an address.
