@@ -73,6 +73,12 @@ def read_summary(folder: Path) -> dict[str, Any] | None:
     return summary if is_ours and isinstance(summary.get("files"), dict) else None
 
 
+def written_in(folder: Path) -> list[Path]:
+    """What the last run wrote in this folder."""
+    listed = _listed_files(folder)
+    return [] if listed is None else [folder / name for name in (SUMMARY, *listed)]
+
+
 def _listed_files(folder: Path) -> dict[str, str] | None:
     return summary["files"] if (summary := read_summary(folder)) else None
 

@@ -12,6 +12,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any, Literal
 
 from meterlens.files import limits
+from meterlens.files.output_folder import SUMMARY, written_in
 from meterlens.files.raw.streams import Opener, expands_too_far, explained, guarded, inflated, most_bytes, recoded
 from meterlens.problems import Finding, InputError
 
@@ -76,7 +77,13 @@ def found_files(files: list[File], passed_over: list[str], encoding: str | None,
 def _listed(path: Path, passed_over: list[str]) -> list[Path]:
     if path.is_dir():
         inside = sorted(file for file in path.rglob("*") if file.is_file())
-        return [file for file in inside if may_be_table(file.relative_to(path), passed_over)]
+        # Results often lie beside or below the files that they came from, and must not be read with them.
+        summaries = [file for file in inside if file.name == SUMMARY]
+        ours = {written for summary in summaries for written in written_in(summary.parent)}
+        theirs = [file for file in inside if file not in ours and file.parent not in ours]
+        tables = [file for file in theirs if may_be_table(file.relative_to(path), passed_over)]
+        readings = [file for file in ours if file.parent == path and file.stem == "readings"]
+        return tables or [part for file in readings for part in _listed(file, passed_over)]
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder.")
     if not path.is_file():
