@@ -76,9 +76,12 @@ def merged(parts: Sequence[Grouped]) -> Grouped:
     """Join groups, earlier parts first. A column that a part lacks is null there."""
     if len(parts) == 1:
         return parts[0]
-    ids = pl.concat([part.ids for part in parts])
-    codes = np.repeat(np.arange(len(ids), dtype=np.int32), np.concatenate([part.counts for part in parts]))
-    return grouped(ids, codes, pl.concat([part.rows for part in parts], how="diagonal_relaxed", rechunk=False))
+    ids, counts = pl.concat([part.ids for part in parts]), np.concatenate([part.counts for part in parts])
+    rows = pl.concat([part.rows for part in parts], how="diagonal_relaxed", rechunk=False)
+    if len(ids) and (ids[1:] >= ids[:-1]).all():  # a sorted file: no row has to be looked at
+        firsts = np.flatnonzero(ids.ne_missing(ids.shift()).to_numpy())
+        return Grouped(ids.gather(firsts), np.add.reduceat(counts, firsts), rows)
+    return grouped(ids, np.repeat(np.arange(len(ids), dtype=np.int32), counts), rows)
 
 
 @dataclass(frozen=True)

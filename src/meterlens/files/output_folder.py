@@ -7,12 +7,12 @@ which is how a later run tells its own files from the user's.
 import json
 import shutil
 import tempfile
-import zlib
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from isal.isal_zlib import crc32
 
 from meterlens.problems import OutputError
 
@@ -59,7 +59,7 @@ def _checksum(path: Path) -> str:
             if is_folder:  # a cluster's parts are too many to read, and a Parquet footer describes its whole file
                 file.seek(max(0, part.stat().st_size - _FOOTER_BYTES))
             while block := file.read(2**20):
-                running = zlib.crc32(block, running)
+                running = crc32(block, running)
     return f"{running:08x}"
 
 

@@ -162,30 +162,40 @@ def number_spans(words: Words, starts: Ints, ends: Ints, slots: Ints, codes: Int
     `slots` is a hash table of zeros, a power of two long and longer than the spans.
     """
     distinct, mask = 0, np.uint64(len(slots) - 1)
+    code = stride = 0
     for row in range(len(starts)):
         start, length = starts[row], ends[row] - starts[row]
         whole = length & ~7
         tail_mask = ~(_ALL_BITS << np.uint64(8 * (length & 7)))
         tail = words[np.uint64(start + whole)] & tail_mask
-        mixed = (tail + np.uint64(length)) * _MIXER
-        for step in range(0, whole, 8):
-            mixed = (mixed ^ (mixed >> np.uint64(32)) ^ words[np.uint64(start + step)]) * _MIXER
-        slot = ((mixed ^ (mixed >> np.uint64(32))) * _MIXER >> np.uint64(32)) & mask
-        while slots[slot]:
-            other_row = np.uint64(first_rows[np.uint64(slots[slot] - 1)])
-            other = starts[other_row]
-            if ends[other_row] - other == length:
-                differences = (words[np.uint64(other + whole)] & tail_mask) ^ tail
+        # Ids repeat and stamps come round in the same order, so the first guess nearly always saves hashing.
+        guess = code + stride if code + stride < distinct else min(0, distinct - 1)
+        slot, hashed = np.uint64(0), False
+        while True:
+            if guess >= 0:
+                other_row = np.uint64(first_rows[np.uint64(guess)])
+                other = starts[other_row]
+                if ends[other_row] - other == length:
+                    differences = (words[np.uint64(other + whole)] & tail_mask) ^ tail
+                    for step in range(0, whole, 8):
+                        differences |= words[np.uint64(other + step)] ^ words[np.uint64(start + step)]
+                    if not differences:
+                        break
+            if hashed:
+                slot = (slot + np.uint64(1)) & mask
+            else:
+                mixed = (tail + np.uint64(length)) * _MIXER
                 for step in range(0, whole, 8):
-                    differences |= words[np.uint64(other + step)] ^ words[np.uint64(start + step)]
-                if not differences:
-                    break
-            slot = (slot + np.uint64(1)) & mask
-        if not slots[slot]:
-            first_rows[distinct] = row
-            distinct += 1
-            slots[slot] = distinct
-        codes[row] = slots[slot] - 1
+                    mixed = (mixed ^ (mixed >> np.uint64(32)) ^ words[np.uint64(start + step)]) * _MIXER
+                slot, hashed = ((mixed ^ (mixed >> np.uint64(32))) * _MIXER >> np.uint64(32)) & mask, True
+            guess = slots[slot] - 1
+            if guess < 0:
+                first_rows[distinct] = row
+                guess, distinct = distinct, distinct + 1
+                slots[slot] = distinct
+                break
+        code, stride = guess, int(guess != code)
+        codes[row] = code
     return distinct
 
 

@@ -7,7 +7,8 @@ try:
     import jax
     import jax.numpy as jnp
     import optax
+    from jax.flatten_util import ravel_pytree
 except ImportError as error:
     raise MissingExtraError.of("neural", "The network") from error
 
-__all__ = ["eqx", "jax", "jnp", "optax"]
+__all__ = ["eqx", "jax", "jnp", "optax", "ravel_pytree"]

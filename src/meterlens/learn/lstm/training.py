@@ -1,6 +1,7 @@
 """Training, with early stopping."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -10,14 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterlens.learn.lstm.encoding import Encoded, fit_encoding
-from meterlens.learn.lstm.extra import jax, jnp, optax
+from meterlens.learn.lstm.extra import jax, jnp, optax, ravel_pytree
 from meterlens.learn.lstm.fitted import FittedNetwork, head_outputs, log_probabilities
 from meterlens.learn.lstm.network import Network
 from meterlens.learn.lstm.settings import Settings
 from meterlens.runtime import progress
+from meterlens.runtime.threads import in_threads
 
 OWN_HEAD_WEIGHT = 0.3
-_STEPS_A_CALL = 16  # whatever the number of rows, so that one compiled function serves them all
+# XLA keeps a step of this size on one core, so a batch is split. The split is fixed, so threads change no result.
+_PARTS_ON_A_CPU = 2
 _FEWEST_STEPS_AN_EPOCH = 8
 _LONGEST_MEMORY = 0.99  # of the running average of the weights
 _SMALLEST_GAIN = 2e-4
@@ -32,8 +35,8 @@ class Training:
 
 
 class _State(NamedTuple):
-    network: Network
-    averaged: Network  # smoother than the last step's weights, and what is kept
+    weights: jax.Array  # as one vector, so that an update is a few operations instead of a few for every layer
+    averaged: jax.Array  # smoother than the last step's weights, and what is kept
     optimiser: Any
     steps: Any
 
@@ -69,16 +72,20 @@ def epochs(
     network: Network, encoded: Encoded, labels: NDArray[np.integer], settings: Settings, rng: np.random.Generator
 ) -> Iterator[Network]:
     """The network after each pass over the rows, without end. Too few rows to fill some batches pass several times."""
-    state = _State(network, network, _optimiser(settings.learning_rate).init(network), np.float32(0))
+    weights, network_of = ravel_pytree(network)
+    state = _State(weights, weights, _optimiser(settings.learning_rate).init(weights), np.float32(0))
     steps = max(_FEWEST_STEPS_AN_EPOCH, -(-len(labels) // settings.batch_size))
+    parts = math.gcd(settings.batch_size, _PARTS_ON_A_CPU) if jax.default_backend() == "cpu" else 1
+    labels = labels.astype(np.int32)
+
+    def gradient(rows: NDArray[np.integer]) -> jax.Array:
+        return jax.block_until_ready(_gradient(state.weights, network_of, encoded.take(rows), labels[rows]))
+
     while True:
-        order = rng.permutation(len(labels))
-        for first in range(0, steps, _STEPS_A_CALL):
-            positions = first * settings.batch_size + np.arange(_STEPS_A_CALL * settings.batch_size)
-            rows = order[positions % len(order)].reshape(_STEPS_A_CALL, -1)
-            batches = encoded.take(rows), labels[rows].astype(np.int32)
-            state = _take_steps(state, batches, min(_STEPS_A_CALL, steps - first), settings.learning_rate)
-        yield jax.block_until_ready(state.averaged)
+        order = np.resize(rng.permutation(len(labels)), steps * settings.batch_size)
+        for batch in order.reshape(steps, parts, -1):
+            state = _stepped(state, list(in_threads(gradient, batch)), settings.learning_rate)
+        yield jax.block_until_ready(network_of(state.averaged))
 
 
 def _held_out(groups: NDArray, fraction: float, rng: np.random.Generator) -> NDArray[np.bool_]:
@@ -91,8 +98,7 @@ def _has_stalled(losses: list[float], patience: int) -> bool:
 
 
 def _optimiser(learning_rate: float) -> optax.GradientTransformation:
-    # As one flat vector, the update is a few operations instead of a few for every layer.
-    return optax.flatten(optax.chain(optax.clip_by_global_norm(1.0), optax.adam(learning_rate)))
+    return optax.chain(optax.clip_by_global_norm(1.0), optax.adam(learning_rate))
 
 
 def _loss(network: Network, batch: Encoded, labels: jax.Array) -> jax.Array:
@@ -104,15 +110,16 @@ def _loss(network: Network, batch: Encoded, labels: jax.Array) -> jax.Array:
     return errors[0].mean() + OWN_HEAD_WEIGHT * errors[1:].mean(axis=1).sum()
 
 
-@partial(jax.jit, static_argnames="learning_rate", compiler_options=_COMPILING)
-def _take_steps(state: _State, batches: tuple[Encoded, NDArray], steps: int, learning_rate: float) -> _State:
-    def step(index: jax.Array, state: _State) -> _State:
-        gradient = jax.grad(_loss)(state.network, *jax.tree.map(lambda part: part[index], batches))
-        updates, optimiser = _optimiser(learning_rate).update(gradient, state.optimiser)
-        network = optax.apply_updates(state.network, updates)
-        memory = jnp.minimum(_LONGEST_MEMORY, state.steps / (state.steps + 9))
-        return _State(
-            network, optax.incremental_update(network, state.averaged, 1 - memory), optimiser, state.steps + 1
-        )
+@partial(jax.jit, static_argnames="network_of", compiler_options=_COMPILING)
+def _gradient(
+    weights: jax.Array, network_of: Callable[[jax.Array], Network], batch: Encoded, labels: jax.Array
+) -> jax.Array:
+    return jax.grad(lambda weights: _loss(network_of(weights), batch, labels))(weights)
 
-    return jax.lax.fori_loop(0, steps, step, state)
+
+@partial(jax.jit, static_argnames="learning_rate")
+def _stepped(state: _State, gradients: list[jax.Array], learning_rate: float) -> _State:
+    updates, optimiser = _optimiser(learning_rate).update(sum(gradients) / len(gradients), state.optimiser)
+    weights = state.weights + updates
+    memory = jnp.minimum(_LONGEST_MEMORY, state.steps / (state.steps + 9))
+    return _State(weights, memory * state.averaged + (1 - memory) * weights, optimiser, state.steps + 1)

@@ -1,5 +1,7 @@
 """Spikes: readings that stand out from their neighbours and are implausible for their meter."""
 
+from functools import reduce
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -98,7 +100,8 @@ def _held_kwh(kwh: Floats, percentile_kwh: float, slots_per_day: int) -> float:
     # A pump or a kiln on an idle site is far above the percentile too. Unlike an error code, its readings vary.
     if habitual and len(np.unique(kwh[absurd])) > 2:
         absurd[:] = False
-    return sliding_window_view(np.where(absurd | np.isnan(kwh), 0, kwh), _SHORTEST_LOAD).min(axis=1).max()
+    windows = sliding_window_view(np.where(absurd | np.isnan(kwh), 0, kwh), _SHORTEST_LOAD)
+    return float(reduce(np.minimum, windows.T).max())  # min(axis=1) is many times slower on such short rows
 
 
 def published_spikes(curves: DayCurves) -> tuple[Integers, Floats]:
