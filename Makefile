@@ -23,5 +23,5 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet -c constraints.txt uv
 
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e ".[$*]"
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt -e ".[$*]"
 	@touch $@

@@ -28,6 +28,7 @@ _PLAIN: dict[str, Any] = {"no_args_is_help": True, "rich_markup_mode": None, "pr
 def _run(command: Command, out: Path | None, format: str, lang: str, quiet: bool, **options: Any) -> None:
     if options["threads"]:
         process.limit_threads(options["threads"])
+    process.load_numba()
     from meterlens.cli.terminal import Terminal, print_brief
     from meterlens.files.output_folder import REPORT
 

@@ -221,8 +221,8 @@ def _renumbered(part: Grouped, numbers: list[int]) -> Grouped:
         rows = rows.with_columns(series=np.array(numbers, np.int32)[rows["series"].to_numpy()])
     elif numbers and numbers[0]:
         rows = rows.with_columns(series=pl.lit(numbers[0], pl.Int32))
-    else:
-        rows = rows.drop("series", strict=False)
+    elif "series" in rows:
+        rows = rows.drop("series")
     return Grouped(part.ids, part.counts, rows)
 
 

@@ -20,7 +20,7 @@ from meterlens.files.raw.streams import undecodable
 from meterlens.files.raw.table import SAMPLE_ROWS, Chunk, Heading, RawTable
 from meterlens.problems import InputError
 
-CHUNK_BYTES = 8 * 2**20
+CHUNK_BYTES = 16 * 2**20
 _SEPARATORS = ("\t", ";", "|", ",")  # of two that fit, the rarer in ordinary text wins
 _SAMPLE_BYTES = 2**18
 _LINES_IN_A_CELL = 200

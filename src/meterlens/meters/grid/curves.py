@@ -89,6 +89,8 @@ def _curves(intervals: Intervals, member: Flags, slot_s: int) -> DayCurves:
 
 
 def _blank_ends(intervals: Intervals, chosen: Flags, keys: Integers, slot_s: int) -> Flags | None:
+    if not len(intervals.blank_ends_s):
+        return None
     number = series_at(intervals.blank_ends_s)
     key, since_midnight_s = np.divmod(intervals.series.meter[number] * SPAN_S + stamp_at(intervals.blank_ends_s), DAY_S)
     on_grid = chosen[number] & np.isin(key, keys)
