@@ -60,7 +60,8 @@ def _settle(
         month_first = first
         for row in range(first + 1, stop + 1):
             if not pooled and (row == stop or month[row] != month[month_first]):
-                _pay_oldest(month_first, row, spare, paid, paid_day, owed, settled_day)
+                if row - month_first > 1:
+                    _pay_oldest(month_first, row, spare, paid, paid_day, owed, settled_day)
                 month_first = row
         _pay_oldest(first, stop, spare, paid, paid_day, owed, settled_day)
 
