@@ -130,7 +130,7 @@ def tier_speed(scale):
     peer = run_process(sys.executable, PEERS / "pandas_indicators.py", bills, customers, SCRATCH / "indicators.csv")
     (SCRATCH / "indicators.csv").unlink()
     ratio = peer.seconds / ours.seconds
-    yield Target("speed beside pandas", f"{ratio:.1f}×", "≥ 5×", ratio >= 5)
+    yield Target("speed beside pandas", f"{ratio:.2f}×", "≥ 5×", ratio >= 5)
     yield Target("peak memory", f"{ours.peak_gib:.2f} GiB", "< 4 GiB", ours.peak_gib < 4)
     rows = [
         (name, cost.seconds, cost.cpu_seconds, cost.peak_gib) for name, cost in (("meterlens", ours), ("pandas", peer))

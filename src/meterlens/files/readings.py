@@ -17,7 +17,7 @@ from meterlens.files.layouts.inference import infer_layout, with_date_order
 from meterlens.files.layouts.layout import Layout, Part, read_part
 from meterlens.files.layouts.meter_ids import joined_by_titles
 from meterlens.files.layouts.row_batches import Series, row_batch
-from meterlens.files.layouts.titles import unit_below
+from meterlens.files.layouts.titles import multiplier_in, unit_below
 from meterlens.files.notices import tell_inferred, tell_warnings
 from meterlens.files.options import ReadOptions, Source
 from meterlens.files.raw.cells import coded
@@ -193,10 +193,13 @@ class _Gathered:
         kept = counted_measures(layout, measures)
         if not (choices.unit or any(measure.unit for measure in kept)):
             choices = replace(choices, unit=unit_below(seen.notes, source))
+        is_multiplied = layout.multipliers.columns or any(measure.multiplier != 1 for measure in kept)
+        factor = 1.0 if is_multiplied else multiplier_in(seen.notes)
         used = [*kept, *spare_measures(layout, measures, kept)]
         for (some, clock), number in seen.numbers.items():
             uses = tuple(use_of(m, kept, layout, clock, marks, choices) if m in used else None for m in some)
-            self.series[number] = Series(uses, file, source, doubt)
+            scaled = tuple(use and replace(use, factor=use.factor * factor) for use in uses)
+            self.series[number] = Series(scaled, file, source, doubt)
         inferred = described(layout, measures, kept, marks, choices)
         self.inferred.append(inferred)
         if inferred.ignored:

@@ -247,6 +247,13 @@ def test_a_type_of_record_is_not_a_meter(tmp_path):
     assert set(read.series("export").values()) == {2}
 
 
+def test_of_several_codes_after_a_type_of_record_none_is_guessed_to_be_the_id(tmp_path):
+    path = saved(tmp_path, lines("HDR,ICPHH,20/01/2025", "DET,AUTH77,0000123456UNB12,{s},{v}"))
+    with pytest.raises(InputError, match="--column meter_id="):
+        Read(path, column=["kwh=column_5"])
+    Read(path, column=["kwh=column_5", "meter_id=column_3"]).assert_is(meter="0000123456UNB12")
+
+
 def test_numbers_after_a_type_of_record_may_be_ids(tmp_path):
     path = saved(tmp_path, lines("HDR,2025-01-20", "DET,17,{s},{v}"))
     with pytest.raises(InputError, match="--column meter_id=column_2"):

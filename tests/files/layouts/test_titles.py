@@ -15,6 +15,12 @@ def test_a_note_below_the_table_gives_the_unit(tmp_path, note):
     Read(saved(tmp_path, lines("time,value", "{s},{wh}") + note)).assert_is()
 
 
+@pytest.mark.parametrize("note", ["Multiplier: 40", "Multiplier,40", "CT ratio 200/5"])
+def test_a_note_below_the_table_gives_the_multiplier(tmp_path, note):
+    rows = "".join(f"2025-01-13 {hour:02}:00,{1 + hour % 3}\n" for hour in range(24))
+    assert ml.clean(saved(tmp_path, f"time,kwh\n{rows}{note}\n")).figures()["kwh_read"] == 48 * 40
+
+
 def test_a_header_outweighs_a_note(tmp_path):
     Read(saved(tmp_path, lines("time,kwh", "{s},{v}") + "Our plants are rated in MW\n")).assert_is()
 

@@ -37,7 +37,7 @@ def unnamed_ids(table: RawTable, among: Sequence[int], choices: Choices) -> int 
     if not means(str(table.sampled(0).first()), "detail_records"):
         return next(iter(texts), None)
     numbered = [c for c in free if c in texts or c == 1 if table.sampled(c).cast(pl.String).str.contains(r"\d").any()]
-    if numbered and numbered[0] not in texts:
+    if numbered and (numbered[0] not in texts or len(numbered) > 1):
         name = table.names[numbered[0]]
         raise InputError(
             f"{table.source}: it has no header, and {name} may hold the meters' ids. Name their column, as in "

@@ -43,7 +43,7 @@ class Titles:
 
 
 def read_titles(table: RawTable) -> Titles:
-    lines = [" ".join(filter(None, row)) for row in table.titles]
+    lines = _lines(table.titles)
     for key, value in (row for row in table.titles if len(row) == 2):
         if rank_of(key, "unit") is not None and says(value, "not_energy"):
             raise InputError(
@@ -53,13 +53,22 @@ def read_titles(table: RawTable) -> Titles:
     channels = [value for name, value in fields if rank_of(name, "channel") is not None]
     return Titles(
         _units(table.titles),
-        next(filter(None, map(_multiplier, lines)), None) or _product_of_ratios(lines),
+        multiplier_in(table.titles),
         any(says(line, "utc") and not re.search(r"\d", line) for line in lines),
         any(_SAYS_END.search(line) for line in lines),
         any(says(text, "export") for text in channels) and not any(says(text, "import") for text in channels),
         _meter_id(fields),
         " ".join(word for m in map(measure_of, channels) for word in (m.tariff, *m.unknown) if word),
     )
+
+
+def multiplier_in(rows: Sequence[Sequence[str]]) -> float:
+    """What title lines or notes say that the readings must be multiplied by."""
+    return next(filter(None, map(_multiplier, _lines(rows))), None) or _product_of_ratios(_lines(rows))
+
+
+def _lines(rows: Sequence[Sequence[str]]) -> list[str]:
+    return [" ".join(filter(None, row)) for row in rows]
 
 
 def unit_below(notes: Sequence[Sequence[str]], source: str) -> str | None:
