@@ -31,3 +31,9 @@ def test_chinese_pages_leave_no_english_sentence(options):
     page = segment.build(result, Say("zh"))
     assert "夜间蓄能型" in str(page)
     assert not re.findall(r"[a-z]+ [a-z]+ [a-z]+ [a-z]+", str(page))
+
+
+def test_the_peak_is_told_by_its_date(fitted, tmp_path):
+    page, day = ml.write(fitted, tmp_path).read_text("utf-8"), fitted.peak.hour.start.date().isoformat()
+    assert f"drew most on {day} from" in page
+    assert f"The load of {day}," in page

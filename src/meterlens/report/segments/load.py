@@ -15,7 +15,7 @@ from meterlens.report.segments.wording import Words
 
 def peak_section(result: Assignment, words: Words) -> Section:
     hour, large = result.peak.hour, result.peak.large_meters
-    text = Text(words("peak.text", kw=power(hour.kw), day=hour.day, hour=hour.hour, until=hour.hour + 1))
+    text = Text(words("peak.text", kw=power(hour.kw), day=hour.start.date(), hour=hour.hour, until=hour.hour + 1))
     blocks: list[Block] = [text, _peak_day(result, words), _shares(result, words)]
     if large.height:
         rows = [[meter, words.cell(segment), kw, percent(share)] for meter, segment, kw, share in large.iter_rows()]
@@ -32,7 +32,7 @@ def _peak_day(result: Assignment, words: Words) -> Chart:
         if day_kw[segment].any()
     ]
     mark = Mark(hour.hour + 0.5, colour=INK)
-    title = words("peak.day", day=hour.day)
+    title = words("peak.day", day=hour.start.date())
     return chart(title, series, words.time_axis, Axis("kW", from_zero=True), stacked=True, marks=[mark], height_px=380)
 
 
