@@ -19,8 +19,17 @@ def prepare() -> None:
     # Imports make a million objects that live to the end; searching them for cycles takes a tenth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    _reuse_freed_memory()
+
+
+def _reuse_freed_memory() -> None:
+    """Each batch frees arrays of the size that the next one needs: reuse them rather than fault in new pages."""
+    arenas = max(1, (os.cpu_count() or 1) // 2)
+    # Polars' allocator reads this when Polars is imported.
+    os.environ.setdefault(
+        "_RJEM_MALLOC_CONF", f"narenas:{arenas},oversize_threshold:0,dirty_decay_ms:5000,muzzy_decay_ms:0"
+    )
     if platform.libc_ver()[0] == "glibc":
-        # Each batch frees arrays of the size that the next one needs: reuse them rather than fault in new pages.
         set_malloc = ctypes.CDLL(None).mallopt
         set_malloc(_GLIBC_MMAP_THRESHOLD, 32 * 2**20)
         set_malloc(_GLIBC_TRIM_THRESHOLD, 256 * 2**20)

@@ -19,7 +19,7 @@ from meterlens.runtime.threads import in_threads
 Batch = TypeVar("Batch")
 Answer = TypeVar("Answer")
 
-KEPT_IN_MEMORY_BYTES = 256 * 2**20
+KEPT_IN_MEMORY_BYTES = 128 * 2**20
 
 
 class Batches(ABC, Generic[Batch]):
