@@ -26,6 +26,7 @@ from meterlens.files.nem12_records import (
 )
 from meterlens.files.options import ReadOptions
 from meterlens.files.raw.cells import line_too_long
+from meterlens.files.raw.trouble import LINES_SHOWN
 from meterlens.files.rows import Channel, Inferred, Piece
 from meterlens.files.stamps.clock import HOUR_S
 from meterlens.files.values.times import DAY_S
@@ -35,7 +36,6 @@ from meterlens.problems import Finding, InputError
 _VALUES_PER_PIECE = 500_000
 _MARKET_OFFSET_S = 10 * HOUR_S
 _BLOCK_BYTES = 2**20
-_LINES_SHOWN = 10
 _NEXT = rb'(?:\.0+)?"?([,;\t])'  # what follows a record's number
 _OPENING = re.compile(
     rb'(?:"?sep=.?"?)?[\s,;]*"?(?:100%b *"?NEM1[23]|200%b[^\n]*\n[\s,;]*"?300%b"?\d{8}\b)' % ((_NEXT,) * 3), re.I
@@ -154,7 +154,7 @@ class _Reader:
         lacking = {b"100": "formats.no_header", b"900": "formats.no_end"}
         found = [Finding(None, code, detail=self.name) for kind, code in lacking.items() if kind not in self.kinds_seen]
         if self.skipped:
-            lines = ", ".join(map(str, sorted(self.skipped)[:_LINES_SHOWN]))
+            lines = ", ".join(map(str, sorted(self.skipped)[:LINES_SHOWN]))
             if len(self.skipped) - self.is_cut_off > MOST_UNREADABLE_SHARE * self.days_read:
                 raise InputError(
                     f"{self.name}: {len(self.skipped):,} of its lines cannot be read as NEM12 (line {lines}), "

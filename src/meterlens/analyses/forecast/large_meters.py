@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from meterlens.analyses.forecast.history import Days, Floats, by_hour
 from meterlens.meters.curves import DayCurves
+from meterlens.meters.system_load import LARGE_SHARE
 from meterlens.problems import Finding
 
 LARGE_METER = "forecast.large_meter"
-_LARGE_SHARE = 0.05
 _DAYS = 7
 
 
@@ -38,6 +38,6 @@ def large_meters(uses: Sequence[LatestUse], group: int, day: int, hour: int) -> 
     current = [(use, (use.group == group) & (use.last_day >= day - _DAYS)) for use in uses]
     meter_ids = np.concatenate([use.meter_ids[chosen] for use, chosen in current])
     kwh = np.concatenate([use.kwh[chosen, hour] for use, chosen in current])
-    large = np.flatnonzero(kwh > _LARGE_SHARE * kwh.sum())
+    large = np.flatnonzero(kwh > LARGE_SHARE * kwh.sum())
     ranked = sorted(large, key=lambda meter: (-kwh[meter], meter_ids[meter]))
     return [Finding(str(meter_ids[meter]), LARGE_METER, detail=f"{kwh[meter] / kwh.sum():.0%}") for meter in ranked]

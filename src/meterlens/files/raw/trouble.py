@@ -17,7 +17,7 @@ from meterlens.problems import Finding, InputError
 
 Rows = NDArray[np.bool_]
 
-_LINES_SHOWN = 10
+LINES_SHOWN = 10
 _DATE_AFTER_WORDS = re.compile(r"\D \d+[-/.]\d+[-/.]\d+")
 _MOST_FOOTER_ROWS = 5
 _TEXTS_JUDGED = 2_000  # in a chunk; more faulty rows than this are not totals and headers
@@ -49,7 +49,7 @@ class Trouble:
             self.line_count + later.line_count,
             self.rows + later.rows,
             self.faulty + later.faulty,
-            (*self.lines, *(self.line_count + line for line in later.lines))[:_LINES_SHOWN],
+            (*self.lines, *(self.line_count + line for line in later.lines))[:LINES_SHOWN],
             self.cause or later.cause,
             self.lost_rows + later.lost_rows,
             later.lost_at_end if later.rows else self.lost_at_end,
@@ -149,7 +149,7 @@ def trouble_in(cells: Cells, faults: Sequence[Fault], ignored: Rows) -> Trouble:
     cause = next(fault for fault in faults if fault.rows[rows[0]]).cause(int(rows[0]))
     lost = np.max([fault.rows[rows] if fault.shares is None else fault.shares[rows] for fault in faults], axis=0)
     lost_at_end = float(lost[len(rows) - _footer_rows(cells, rows, ignored) :].sum())
-    lines = tuple(cells.lines[rows[:_LINES_SHOWN]].tolist())
+    lines = tuple(cells.lines[rows[:LINES_SHOWN]].tolist())
     return Trouble(cells.line_count, counted, len(rows), lines, cause, float(lost.sum()), lost_at_end)
 
 
